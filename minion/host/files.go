@@ -1,0 +1,39 @@
+package host
+
+import (
+	"context"
+	"io"
+	"io/fs"
+)
+
+// FileInfo describes an entry of the salt:// tree.
+type FileInfo struct {
+	Path   string      // from the environment's root, with forward slashes
+	Mode   fs.FileMode // permissions, and fs.ModeDir for a folder
+	Size   int64
+	SHA256 string // in hex; empty for a folder, and in a listing without hashes
+	Link   string // the target, if the entry is a symbolic link; the other fields describe what it points to
+}
+
+// Files serves salt:// trees. A path that is not there, or an unknown environment, gives [ErrNotFound].
+// Any other error must not be taken for a missing file.
+type Files interface {
+	// Envs lists the environments.
+	Envs(ctx context.Context) ([]string, error)
+	// Stat describes a regular file, with its hash.
+	Stat(ctx context.Context, env, path string) (FileInfo, error)
+	// Open reads a regular file.
+	Open(ctx context.Context, env, path string) (io.ReadCloser, error)
+	// List gives every file and folder below dir ("" for all), by path. A dir that is not there has none.
+	List(ctx context.Context, env, dir string, hashes bool) ([]FileInfo, error)
+}
+
+// ReadServed reads a whole file of a salt:// tree.
+func ReadServed(ctx context.Context, files Files, env, path string) ([]byte, error) {
+	file, err := files.Open(ctx, env, path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(file)
+}

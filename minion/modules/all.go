@@ -1,0 +1,9 @@
+// Package modules lists the execution functions and states that a minion has. Each subject is a package below it.
+package modules
+
+import "natron/internal/module"
+
+// All returns every module, in alphabetical order.
+func All() []module.Module {
+	return []module.Module{}
+}

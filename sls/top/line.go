@@ -1,0 +1,32 @@
+package top
+
+import "strings"
+
+// LineOf finds a key in the file as written, following keys in turn from the top. It reads lines, not YAML, since
+// the file may be a template. If a template wrote a key, it gives the line of the last one found before it, or 0.
+func (f *File) LineOf(keys ...string) int {
+	found, number, indent := 0, 0, -1
+	for line := range strings.Lines(strings.TrimPrefix(f.Text, "\ufeff")) {
+		number++
+		if len(keys) == 0 {
+			break
+		}
+		text := strings.TrimLeft(line, " -")
+		depth := len(line) - len(text)
+		switch {
+		case strings.TrimSpace(text) == "" || text[0] == '#' || strings.HasPrefix(text, "{%") || strings.HasPrefix(text, "{#"):
+		case depth <= indent:
+			return found
+		case beginsWithKey(text, keys[0]):
+			found, indent, keys = number, depth, keys[1:]
+		}
+	}
+	return found
+}
+
+// beginsWithKey also takes a list item for its text.
+func beginsWithKey(text, key string) bool {
+	rest, ok := strings.CutPrefix(strings.TrimLeft(text, `'"`), key)
+	rest = strings.TrimSpace(strings.TrimLeft(rest, `'"`))
+	return ok && (rest == "" || rest[0] == ':')
+}

@@ -22,6 +22,8 @@ type Param struct {
 	Type     reflect.Type
 
 	commas bool
+	word   bool
+	line   bool
 	field  []int
 }
 
@@ -41,6 +43,8 @@ func (e *FieldError) Unwrap() error { return e.Err }
 //	arg:"name"           the keyword; options follow after commas:
 //	    required         it must be given
 //	    commas           a []string may be given as "a,b"
+//	    line             text that holds no line break or other control character but a tab
+//	    word             as line, with no white space, quote or leading dash: safe among a program's arguments
 //	    variadic         a slice that takes the remaining positional arguments
 //	arg:",rest"          a *value.Dict that takes the remaining keywords; never nil
 //	alias:"a,b"          further keywords
@@ -90,7 +94,8 @@ func newParam(field reflect.StructField, tag string) Param {
 	if aliases := field.Tag.Get("alias"); aliases != "" {
 		p.Aliases = strings.Split(aliases, ",")
 	}
-	options := map[string]*bool{"required": &p.Required, "commas": &p.commas, "variadic": &p.Variadic, "rest": &p.Rest}
+	options := map[string]*bool{"required": &p.Required, "commas": &p.commas, "variadic": &p.Variadic, "rest": &p.Rest,
+		"word": &p.word, "line": &p.line}
 	for _, word := range words[1:] {
 		if options[word] == nil {
 			panic(fmt.Sprintf("field %s: unknown option %q in its arg tag", field.Name, word))
@@ -184,10 +189,11 @@ func (p *Param) set(to reflect.Value, v any, given *bool) error {
 		v = value.ListOf(SplitCommas(text))
 	}
 	*given = true
-	if err := convert(to.FieldByIndex(p.field), v); err != nil {
+	field := to.FieldByIndex(p.field)
+	if err := convert(field, v); err != nil {
 		return &FieldError{p.Name, err}
 	}
-	return nil
+	return p.checkText(field)
 }
 
 // SplitCommas splits "a, b" into its words.

@@ -146,7 +146,7 @@ func reportOf(r Result) (state.Outcome, error) {
 // parseReport also returns the output that comes before the report.
 func parseReport(stdout string) (*value.Dict, string, error) {
 	malformed := errors.New("a stateful command must print a JSON object, or end with a line of name=value pairs")
-	if data, err := value.ParseJSON([]byte(stdout)); err == nil {
+	if data, err := value.ParseJSON("stdout", stdout); err == nil {
 		if report, ok := data.(*value.Dict); ok {
 			return report, "", nil
 		}

@@ -1,9 +1,14 @@
 // Package modules lists the execution functions and states that a minion has. Each subject is a package below it.
 package modules
 
-import "natron/internal/module"
+import (
+	"natron/internal/module"
+	"natron/minion/modules/cmd"
+)
 
 // All returns every module, in alphabetical order.
 func All() []module.Module {
-	return []module.Module{}
+	return []module.Module{
+		cmd.Module,
+	}
 }

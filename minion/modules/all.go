@@ -4,11 +4,16 @@ package modules
 import (
 	"natron/internal/module"
 	"natron/minion/modules/cmd"
+	"natron/minion/modules/hosts"
+	"natron/minion/modules/service"
 )
 
 // All returns every module, in alphabetical order.
 func All() []module.Module {
 	return []module.Module{
 		cmd.Module,
+		hosts.Module,
+		hosts.States,
+		service.Module,
 	}
 }

@@ -57,7 +57,7 @@ func testsData(word string) bool {
 // orElse matches by Salt's meaning of text, or by words as an expression if they are one.
 func (c *compiler) orElse(text, kind string, form Form, words []string, plain func(string) (predicate, error)) (predicate, error) {
 	taught, err := c.expression(words, plain)
-	if errors.Is(err, ErrUnknownNodegroup) {
+	if errors.Is(err, ErrUnknownNodegroup) || errors.Is(err, ErrUnanswerable) {
 		return nil, err
 	}
 	if err != nil {

@@ -25,6 +25,14 @@ func rangeTerm(server, expr string) (predicate, error) {
 
 // expandRange asks a range server for the hosts of an expression. Where Salt falls back to every minion, it fails.
 func expandRange(server, expr string) ([]string, error) {
+	names, err := askRange(server, expr)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnanswerable, err)
+	}
+	return names, nil
+}
+
+func askRange(server, expr string) ([]string, error) {
 	if server == "" {
 		return nil, errors.New("a range needs the range_server option")
 	}

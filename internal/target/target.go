@@ -20,8 +20,12 @@ import (
 	"natron/internal/value"
 )
 
-// ErrUnknownNodegroup is wrapped by the error for a nodegroup that is not configured.
-var ErrUnknownNodegroup = errors.New("is not defined in the nodegroups option")
+// Errors that callers branch on. Any other says that the expression is malformed.
+var (
+	ErrUnknownNodegroup = errors.New("is not defined in the nodegroups option")
+	// ErrUnanswerable is for a target that may be well formed: its type is unsupported, or the range server failed.
+	ErrUnanswerable = errors.New("it cannot be resolved")
+)
 
 // Minion is what is known of one minion. Grains and Pillar may be nil.
 type Minion struct {
@@ -148,7 +152,7 @@ func (c *compiler) term(text, kind, delimiter string) (predicate, error) {
 		c.matcher.grains = true
 		return rangeTerm(c.RangeServer, text)
 	}
-	return nil, fmt.Errorf("natron has no target type '%s'", kind)
+	return nil, fmt.Errorf("%w: natron has no target type '%s'", ErrUnanswerable, kind)
 }
 
 func (c *compiler) literal(ids []string) predicate {

@@ -4,16 +4,27 @@ package modules
 import (
 	"natron/internal/module"
 	"natron/minion/modules/cmd"
+	"natron/minion/modules/group"
 	"natron/minion/modules/hosts"
+	"natron/minion/modules/pkg"
+	"natron/minion/modules/pkgrepo"
 	"natron/minion/modules/service"
+	"natron/minion/modules/shadow"
+	"natron/minion/modules/user"
 )
 
 // All returns every module, in alphabetical order.
 func All() []module.Module {
 	return []module.Module{
 		cmd.Module,
+		group.Module,
 		hosts.Module,
 		hosts.States,
+		pkg.Module,
+		pkgrepo.Functions,
+		pkgrepo.Module,
 		service.Module,
+		shadow.Module,
+		user.Module,
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strings"
 
+	"natron/internal/module"
 	"natron/minion/host"
 )
 
@@ -52,4 +53,23 @@ func Verdict(ctx context.Context, h *host.Host, action Action) (bool, error) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// All is the action of taking these in turn, as far as they succeed.
+func All(actions ...Action) Action {
+	return func(ctx context.Context, h *host.Host) error {
+		for _, action := range actions {
+			if err := action(ctx, h); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// Func makes an execution function that returns the [Verdict] on one action.
+func Func[A any](name string, action func(A) Action, doc, example string) *module.Function {
+	return module.Func(name, func(ctx context.Context, h *host.Host, a A) (bool, error) {
+		return Verdict(ctx, h, action(a))
+	}, doc, example)
 }

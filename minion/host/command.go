@@ -119,6 +119,9 @@ func (v *View) prepare(ctx context.Context, c Command) (*exec.Cmd, error) {
 	if len(c.Argv) == 0 {
 		return nil, errors.New("the command is empty")
 	}
+	if user, _ := ctx.Value(runAsKey{}).(string); user != "" {
+		c.User, ctx = cmp.Or(c.User, user), RunAs(ctx, "") // looking the user up may itself run a program
+	}
 	who, err := v.identify(ctx, c.User, c.Group)
 	if err != nil {
 		return nil, err
@@ -136,6 +139,13 @@ func (v *View) prepare(ctx context.Context, c Command) (*exec.Cmd, error) {
 		}
 	}
 	return cmd, isolate(cmd, who, c.Umask)
+}
+
+type runAsKey struct{}
+
+// RunAs names the user for the programs that are run under the context and name none: a state's runas.
+func RunAs(ctx context.Context, user string) context.Context {
+	return context.WithValue(ctx, runAsKey{}, user)
 }
 
 // identity is whom a program runs as, if not as the minion.

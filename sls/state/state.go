@@ -22,7 +22,8 @@ type Plan struct {
 	Comment  string
 	Preview  *value.Dict
 	Warnings []string
-	// Apply makes the change. It is nil if the machine is as it should be.
+	// Apply makes the change. It is nil if the machine is as it should be. If it fails, the comment is the
+	// outcome's, if it has one, and then the error.
 	Apply func(ctx context.Context, h *host.Host) (Outcome, error)
 	// Rehearse, if set, replaces Preview for a state whose preview is work in itself, as salt.state's is.
 	// The result is None if it reports changes, and True if not.
@@ -65,6 +66,7 @@ func (o Outcome) With(key string, change any) Outcome {
 
 // Turn tells a state about its place in the run.
 type Turn struct {
+	Tag string // the state's key in the results
 	ID  string
 	SLS string
 	Env string // the environment of its salt:// sources

@@ -1,12 +1,16 @@
 package top
 
-import "strings"
+import (
+	"strings"
+
+	"natron/internal/value"
+)
 
 // LineOf finds a key in the file as written, following keys in turn from the top. It reads lines, not YAML, since
 // the file may be a template. If a template wrote a key, it gives the line of the last one found before it, or 0.
 func (f *File) LineOf(keys ...string) int {
 	found, number, indent := 0, 0, -1
-	for line := range strings.Lines(strings.TrimPrefix(f.Text, "\ufeff")) {
+	for line := range strings.Lines(value.TrimBOM(f.Text)) {
 		number++
 		if len(keys) == 0 {
 			break

@@ -18,11 +18,21 @@ type File struct {
 	SLS  string // its dotted name; empty for a top file
 	Path string // from the environment's root
 	Text string
+	// Local marks a file that is not in a tree. Its Path is on the machine.
+	Local bool
+}
+
+// Name is what messages call the file.
+func (f *File) Name() string {
+	if f.Local {
+		return f.Path
+	}
+	return f.Env + ":" + f.Path
 }
 
 // Fault makes the error for a fault at a line of the file. The line may be 0.
 func (f *File) Fault(line int, err error) error {
-	return &value.SourceError{File: f.Env + ":" + f.Path, Line: line, Text: f.Text, Err: err}
+	return &value.SourceError{File: f.Name(), Line: line, Text: f.Text, Err: err}
 }
 
 // Tree finds the files of a state or pillar tree by name. It lists each environment at most once, so make one for

@@ -171,7 +171,7 @@ func (s *schema) fillMissing(to reflect.Value, given []bool) error {
 		switch p := &s.params[i]; {
 		case given[i]:
 		case p.Required:
-			return &FieldError{p.Name, errMissing}
+			return &FieldError{p.Name, ErrMissing}
 		case p.Default != "":
 			if err := p.set(to, p.Default, &given[i]); err != nil {
 				return err

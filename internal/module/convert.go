@@ -12,7 +12,8 @@ import (
 	"natron/internal/value"
 )
 
-var errMissing = errors.New("is required")
+// ErrMissing is the cause of the error for a required argument that was not given.
+var ErrMissing = errors.New("is required")
 
 // Parser is an argument type with spellings of its own, such as a file mode. Its error completes a sentence
 // that begins with the argument's name: "must be ...".

@@ -33,6 +33,7 @@ func outputters() map[string]outputter {
 	return map[string]outputter{
 		"":                    nested,
 		"grains":              nested,
+		"highstate":           highstate,
 		"json":                jsonText,
 		"key":                 keys,
 		"nested":              nested,

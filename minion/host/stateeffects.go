@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-
-	"natron/internal/atomicfile"
 )
 
 // keptRuns is how many runs that changed something are remembered.
@@ -33,7 +31,8 @@ func (e Effects) MayHaveCaused(path string) bool {
 		return inner == outer || strings.HasPrefix(inner, strings.TrimSuffix(outer, "/")+"/")
 	}
 	return e.Other || path != "" && slices.ContainsFunc(e.Paths, func(changed string) bool {
-		return within(path, changed) || within(changed, path) || atomicfile.IsTemporaryOf(path, changed)
+		beside := filepath.Dir(path) == filepath.Dir(changed) && strings.HasPrefix(filepath.Base(path), ".natron-")
+		return within(path, changed) || within(changed, path) || beside
 	})
 }
 

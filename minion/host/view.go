@@ -3,7 +3,9 @@ package host
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
+	"natron/internal/config"
 	"natron/internal/module"
 	"natron/internal/value"
 )
@@ -24,7 +26,10 @@ type View struct {
 	*Machine
 	Link
 	Job Job
+	// Config is the machine's, unless a state run has laid its own options, such as test and saltenv, over that.
+	Config *config.Config
 
+	pinned    atomic.Bool // the job has a pillar of its own
 	ownGrains cached
 	ownPillar cached
 	memos     sync.Map
@@ -34,7 +39,9 @@ type View struct {
 type Host struct{ *View }
 
 // NewHost begins a job on the machine's own link.
-func (m *Machine) NewHost(job Job) *Host { return &Host{&View{Machine: m, Link: m.Link, Job: job}} }
+func (m *Machine) NewHost(job Job) *Host {
+	return &Host{&View{Machine: m, Link: m.Link, Job: job, Config: m.Config}}
+}
 
 // Grains returns the job's own copy of the grains, which templates are free to change.
 func (v *View) Grains() (*value.Dict, error) {
@@ -61,22 +68,27 @@ func (v *View) CompilePillar(ctx context.Context, req PillarRequest) (*value.Dic
 	}
 	req.ID, req.Grains = v.Config.ID, grains
 	if req.SaltEnv == "" {
-		req.SaltEnv = v.Config.Options.Text("saltenv")
+		req.SaltEnv = v.Machine.Config.Options.Text("saltenv")
 	}
 	if req.PillarEnv == "" {
-		req.PillarEnv = v.Config.Options.Text("pillarenv")
+		req.PillarEnv = v.Machine.Config.Options.Text("pillarenv")
 	}
 	return v.Link.Pillar.Compile(ctx, req)
 }
 
 // UsePillar gives this job, and no other, the pillar that it sees from now on.
-func (h *Host) UsePillar(pillar *value.Dict) { h.ownPillar.set(pillar) }
+func (h *Host) UsePillar(pillar *value.Dict) {
+	h.pinned.Store(true)
+	h.ownPillar.set(pillar)
+}
 
 // RefreshPillar compiles pillar for this job and for later ones. After a failure, the next use compiles again.
 func (h *Host) RefreshPillar(ctx context.Context) error {
 	pillar, err := h.CompilePillar(ctx, PillarRequest{})
 	h.pillar.set(pillar)
-	h.ownPillar.set(nil)
+	if !h.pinned.Load() { // a state run keeps its overrides and its pillarenv
+		h.ownPillar.set(nil)
+	}
 	Part[Refreshes](h.Machine).notify()
 	return err
 }

@@ -6,10 +6,13 @@ import (
 	"natron/minion/modules/cmd"
 	"natron/minion/modules/group"
 	"natron/minion/modules/hosts"
+	modulestate "natron/minion/modules/module"
 	"natron/minion/modules/pkg"
 	"natron/minion/modules/pkgrepo"
 	"natron/minion/modules/service"
 	"natron/minion/modules/shadow"
+	"natron/minion/modules/state"
+	"natron/minion/modules/test"
 	"natron/minion/modules/user"
 )
 
@@ -20,11 +23,14 @@ func All() []module.Module {
 		group.Module,
 		hosts.Module,
 		hosts.States,
+		modulestate.Module,
 		pkg.Module,
 		pkgrepo.Functions,
 		pkgrepo.Module,
 		service.Module,
 		shadow.Module,
+		state.Module,
+		test.Module,
 		user.Module,
 	}
 }

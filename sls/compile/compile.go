@@ -29,21 +29,19 @@ const (
 type Compiler struct {
 	top.Tree
 	Settings Settings
-	// Vars are further names for templates.
-	Vars *value.Dict
 
 	view *host.View
 }
 
-// New makes a compiler on the job's files, grains and pillar.
-func New(v *host.View, settings Settings) *Compiler {
-	c := &Compiler{Settings: settings, view: v}
+// New makes a compiler on the job's options, files, grains and pillar.
+func New(v *host.View) (*Compiler, error) {
+	c := &Compiler{view: v}
 	c.Tree = top.Tree{Files: v.Files, Render: func(ctx context.Context, f *top.File) (any, error) {
 		return render.Data(ctx, v, render.Source{
-			Name: f.Name(), Path: f.Path, Env: f.Env, SLS: f.SLS, Text: f.Text, Vars: c.Vars, Files: c.Files, Pipe: c.Settings.Renderer,
+			Name: f.Name(), Path: f.Path, Env: f.Env, SLS: f.SLS, Text: f.Text, Files: c.Files,
 		})
 	}}
-	return c
+	return c, v.Config.Decode(&c.Settings)
 }
 
 // SLS compiles the named files of one environment. For exclude see [High.Exclude].

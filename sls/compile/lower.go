@@ -53,13 +53,26 @@ func (h *High) Chunks() ([]Chunk, error) {
 	if ds.reverse(); len(ds.faults) > 0 {
 		return nil, ds.faults
 	}
-	chunks := make([]Chunk, 0, len(h.blocks))
+	return ds.chunks(), nil
+}
+
+// OwnChunks is the states as each declares itself, with no extend, exclude or reversed requisite.
+func (h *High) OwnChunks() ([]Chunk, error) {
+	ds := (&High{blocks: h.blocks}).drafts()
+	if ds.verify(); len(ds.faults) > 0 {
+		return nil, ds.faults
+	}
+	return ds.chunks(), nil
+}
+
+func (ds *drafts) chunks() []Chunk {
+	chunks := make([]Chunk, 0, len(ds.ids))
 	for d := range ds.all {
 		if len(d.functions) > 0 && !ds.excluded.ids[d.id] && !ds.excluded.hasSLS(d.sls) {
 			chunks = d.appendChunks(chunks)
 		}
 	}
-	return sorted(chunks), nil
+	return sorted(chunks)
 }
 
 func (h *High) drafts() *drafts {

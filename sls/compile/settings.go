@@ -3,10 +3,8 @@ package compile
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
-	"natron/internal/module"
 	"natron/internal/target"
 	"natron/internal/value"
 	"natron/minion/host"
@@ -24,18 +22,26 @@ type Settings struct {
 	DisabledRequisites []string     `arg:"disabled_requisites" doc:"requisites to pass over"`
 	Failhard           bool         `arg:"failhard" doc:"end a run at its first failure"`
 	Events             bool         `arg:"state_events" doc:"send an event after each state"`
-	Renderer           string       `arg:"renderer" doc:"the pipe of files that have no #! line"`
-	// Options holds the other options, from which targets take their nodegroups.
-	Options *value.Dict `arg:",rest"`
+	LockEnv            bool         `arg:"lock_saltenv" doc:"refuse any saltenv but the configured one"`
 }
 
-// SettingsOf reads the settings from a master's or a minion's options.
-func SettingsOf(options *value.Dict) (Settings, error) {
-	var s Settings
-	if err := module.Bind(&s, options); err != nil {
-		return s, fmt.Errorf("the option %w", err)
+// MasterOptionsVerb is the request by which a minion asks its master for [MasterOptions].
+const MasterOptionsVerb = "master_opts"
+
+// MasterOptions picks those of a master's options that, as in Salt, replace its minions' own in a state run.
+func MasterOptions(options *value.Dict) *value.Dict {
+	picked := value.NewDict()
+	for _, key := range [...]string{
+		"renderer", "failhard", "state_top", "state_top_saltenv", "nodegroups", "state_auto_order", "state_events",
+		"top_file_merging_strategy", "env_order", "default_top",
+		"jinja_env", "jinja_sls_env", "jinja_lstrip_blocks", "jinja_trim_blocks",
+	} {
+		// Either side may turn state_events on.
+		if v, set := options.Lookup(key); set && (key != "state_events" || value.Truth(v)) {
+			picked.Put(key, v)
+		}
 	}
-	return s, nil
+	return picked
 }
 
 // Envs lists the environments whose top files count, in order.
@@ -72,5 +78,5 @@ func (c *Compiler) Top(ctx context.Context, env string) ([]top.Match, error) {
 		return nil, err
 	}
 	noted := host.Part[top.Noted](c.view.Machine)
-	return top.Select(entries, env, top.Matcher(minion, target.OptionsFrom(c.Settings.Options), c.view.Log, noted))
+	return top.Select(entries, env, top.Matcher(minion, target.OptionsFrom(c.view.Config.Options), c.view.Log, noted))
 }

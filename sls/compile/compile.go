@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"slices"
 
+	"natron/internal/module"
 	"natron/internal/value"
 	"natron/minion/host"
 	"natron/sls/render"
@@ -41,7 +42,7 @@ func New(v *host.View) (*Compiler, error) {
 			Name: f.Name(), Path: f.Path, Env: f.Env, SLS: f.SLS, Text: f.Text, Files: c.Files,
 		})
 	}}
-	return c, v.Config.Decode(&c.Settings)
+	return c, module.Bind(&c.Settings, v.Config.Options)
 }
 
 // SLS compiles the named files of one environment. For exclude see [High.Exclude].

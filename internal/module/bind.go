@@ -62,6 +62,12 @@ func Bind(target any, fields *value.Dict) error {
 	})
 }
 
+// BindKnown is [Bind] that passes over the keys that it has no field for.
+func BindKnown(target any, fields *value.Dict) error {
+	to := reflect.ValueOf(target).Elem()
+	return schemaOf(to.Type()).bind(to, Args{Named: fields}, func(string, any, bool) (bool, error) { return false, nil })
+}
+
 // ParamsOf describes the fields of an argument struct.
 func ParamsOf[A any]() []Param { return schemaOf(reflect.TypeFor[A]()).params }
 

@@ -1,0 +1,71 @@
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"natron/internal/cli"
+)
+
+func TestMain(m *testing.M) {
+	commands := map[string]func(){}
+	for _, name := range append(cli.Names(), "natron") {
+		commands[name] = func() { os.Exit(cli.Main(os.Args)) }
+	}
+	testscript.Main(m, commands)
+}
+
+func TestScripts(t *testing.T) {
+	topics, err := os.ReadDir("testdata")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, topic := range topics {
+		t.Run(topic.Name(), func(t *testing.T) {
+			t.Parallel()
+			testscript.Run(t, testscript.Params{Dir: filepath.Join("testdata", topic.Name()), Setup: setUp})
+		})
+	}
+}
+
+func setUp(env *testscript.Env) error {
+	env.Setenv("SALT_CONFIG_DIR", filepath.Join(env.WorkDir, "etc"))
+	// The race detector otherwise sleeps for a second as each command exits.
+	env.Setenv("GORACE", "atexit_sleep_ms=0")
+	shared := fmt.Sprintf("root_dir: %[1]s/root\nfile_roots: {base: [%[1]s/salt]}\npillar_roots: {base: [%[1]s/pillar]}\n", env.WorkDir)
+	for name, text := range map[string]string{"minion": "id: box\n" + shared, "master": shared} {
+		if err := writeIfMissing(filepath.Join(env.WorkDir, "etc", name), text); err != nil {
+			return err
+		}
+	}
+	return fillInWorkDir(env.WorkDir)
+}
+
+func writeIfMissing(path, text string) error {
+	if _, err := os.Stat(path); err == nil {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, []byte(text), 0o644)
+}
+
+func fillInWorkDir(dir string) error {
+	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		text, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(path, bytes.ReplaceAll(text, []byte("@WORK@"), []byte(dir)), 0o644)
+	})
+}

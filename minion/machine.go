@@ -1,0 +1,33 @@
+// Package minion acts on one host: it is the daemon, and what salt-call runs in its place.
+//
+// A minion is a value with no process-wide state. A job is a goroutine, and a panic in it fails that job alone.
+package minion
+
+import (
+	"log/slog"
+
+	"natron/internal/config"
+	"natron/internal/module"
+	"natron/internal/value"
+	"natron/master/files"
+	"natron/master/pillar"
+	"natron/minion/grains"
+	"natron/minion/host"
+	"natron/minion/modules"
+)
+
+// newMachine has everything but a link.
+func newMachine(cfg *config.Config, log *slog.Logger) *host.Machine {
+	return &host.Machine{
+		Config: cfg, Log: log, Functions: module.NewRegistry(modules.All()...),
+		GatherGrains: func() (*value.Dict, error) { return grains.Gather(cfg) },
+	}
+}
+
+// Masterless makes a machine that reads its own file_roots and pillar_roots.
+func Masterless(cfg *config.Config, log *slog.Logger) (*host.Machine, error) {
+	m := newMachine(cfg, log)
+	roots, err := files.NewRoots(cfg, "file_roots")
+	m.Link = host.Link{Files: roots, Pillar: pillar.New(cfg, m.Functions, log)}
+	return m, err
+}

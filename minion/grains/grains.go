@@ -31,7 +31,10 @@ type options struct {
 
 // Gather returns the core grains, overlaid by the grains file and then by the grains option.
 func Gather(cfg *config.Config) (*value.Dict, error) {
-	o := options{Grains: cfg.Options.Dict("grains"), DeepMerge: value.Truth(cfg.Options.Get("grains_deep_merge"))}
+	var o options
+	if err := cfg.Decode(&o); err != nil {
+		return nil, err
+	}
 	text, err := os.ReadFile(File(cfg))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err

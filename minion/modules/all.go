@@ -4,9 +4,15 @@ package modules
 import (
 	"natron/internal/module"
 	"natron/minion/modules/cmd"
+	"natron/minion/modules/config"
+	"natron/minion/modules/defaults"
+	"natron/minion/modules/grains"
 	"natron/minion/modules/group"
 	"natron/minion/modules/hosts"
 	modulestate "natron/minion/modules/module"
+	"natron/minion/modules/log"
+	"natron/minion/modules/match"
+	"natron/minion/modules/pillar"
 	"natron/minion/modules/pkg"
 	"natron/minion/modules/pkgrepo"
 	"natron/minion/modules/service"
@@ -20,10 +26,16 @@ import (
 func All() []module.Module {
 	return []module.Module{
 		cmd.Module,
+		config.Module,
+		defaults.Module,
+		grains.Module,
 		group.Module,
 		hosts.Module,
 		hosts.States,
+		log.Module,
+		match.Module,
 		modulestate.Module,
+		pillar.Module,
 		pkg.Module,
 		pkgrepo.Functions,
 		pkgrepo.Module,

@@ -29,12 +29,12 @@ func (c *Chunk) Tag() string { return c.Module + "_|-" + c.ID + "_|-" + c.Name +
 // State is the name of the state function, such as file.managed.
 func (c *Chunk) State() string { return c.Module + "." + c.Function }
 
-// Line finds the chunk in its file, and keys below its function. It is 0 if a template wrote the ID.
-func (c *Chunk) Line(keys ...string) int {
-	if c.File == nil {
-		return 0
+// Fault places an error at the chunk in its file, or at keys below its function.
+func (c *Chunk) Fault(err error, keys ...string) error {
+	if err = fmt.Errorf("ID '%s': %w", c.ID, err); c.File == nil {
+		return err
 	}
-	return c.File.LineOf(append([]string{c.ID, c.State()}, keys...)...)
+	return c.File.FaultAt(err, append([]string{c.ID, c.State()}, keys...)...)
 }
 
 // Value is the chunk as state.show_lowstate prints it. [ChunkOf] reads it back.

@@ -37,12 +37,16 @@ type Compiler struct {
 // New makes a compiler on the job's options, files, grains and pillar.
 func New(v *host.View) (*Compiler, error) {
 	c := &Compiler{view: v}
-	c.Tree = top.Tree{Files: v.Files, Render: func(ctx context.Context, f *top.File) (any, error) {
-		return render.Data(ctx, v, render.Source{
-			Name: f.Name(), Path: f.Path, Env: f.Env, SLS: f.SLS, Text: f.Text, Files: c.Files,
-		})
+	c.Tree = top.Tree{Files: v.Files, Render: func(ctx context.Context, f *top.File) (data any, err error) {
+		data, f.Rendered, err = render.DataWithText(ctx, v, SourceOf(f))
+		return data, err
 	}}
 	return c, module.Bind(&c.Settings, v.Config.Options)
+}
+
+// SourceOf is a file as package render takes it.
+func SourceOf(f *top.File) render.Source {
+	return render.Source{Name: f.Name(), Path: f.Path, Env: f.Env, SLS: f.SLS, Text: f.Text}
 }
 
 // SLS compiles the named files of one environment. For exclude see [High.Exclude].

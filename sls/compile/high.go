@@ -78,7 +78,7 @@ func (o *origin) fault(keys []string, format string, args ...any) error {
 	if o.file == nil {
 		return err
 	}
-	return o.file.Fault(o.file.LineOf(keys...), err)
+	return o.file.FaultAt(err, keys...)
 }
 
 // Len is the number of IDs.

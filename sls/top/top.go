@@ -142,7 +142,7 @@ func parseSection(file *File, env string, data any) ([]Entry, error) {
 }
 
 func (e *Entry) fault(err error) error {
-	return e.File.Fault(e.Line(), fmt.Errorf("target '%s': %w", e.Target, err))
+	return e.File.FaultAt(fmt.Errorf("target '%s': %w", e.Target, err), e.Env, e.Target)
 }
 
 func (e *Entry) add(item any) error {

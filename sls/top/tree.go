@@ -20,6 +20,8 @@ type File struct {
 	Text string
 	// Local marks a file that is not in a tree. Its Path is on the machine.
 	Local bool
+	// Rendered is the text that the file's data was read from, where that is known.
+	Rendered string
 }
 
 // Name is what messages call the file.

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"slices"
 
-	"natron/internal/module"
 	"natron/internal/value"
 	"natron/minion/host"
 	"natron/sls/render"
@@ -41,7 +40,7 @@ func New(v *host.View) (*Compiler, error) {
 		data, f.Rendered, err = render.DataWithText(ctx, v, SourceOf(f))
 		return data, err
 	}}
-	return c, module.Bind(&c.Settings, v.Config.Options)
+	return c, v.Config.Decode(&c.Settings)
 }
 
 // SourceOf is a file as package render takes it.

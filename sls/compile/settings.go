@@ -23,7 +23,6 @@ type Settings struct {
 	Failhard           bool         `arg:"failhard" doc:"end a run at its first failure"`
 	Events             bool         `arg:"state_events" doc:"send an event after each state"`
 	LockEnv            bool         `arg:"lock_saltenv" doc:"refuse any saltenv but the configured one"`
-	Others             *value.Dict  `arg:",rest"`
 }
 
 // MasterOptionsVerb is the request by which a minion asks its master for [MasterOptions].

@@ -52,11 +52,11 @@ type tally struct {
 }
 
 func (t *tally) count(n *node, o *outcome) {
-	if o.changes.Len() > 0 {
+	if o.changes.Len() > 0 && len(t.changed) < mostNamed {
 		t.changed = append(t.changed, n.Module+": "+n.ID)
 	}
 	if o.result == failed {
-		t.failed = append(t.failed, strings.TrimPrefix(n.SLS+"."+n.ID, "."))
+		t.failed = joined(t.failed, []string{strings.TrimPrefix(n.SLS+"."+n.ID, ".")})
 		return
 	}
 	t.succeeded = t.succeeded || o.result == succeeded
@@ -71,12 +71,18 @@ func (t *tally) add(other *tally) {
 	t.ranWell, t.changedWell = t.ranWell || other.ranWell, t.changedWell || other.changedWell
 }
 
-// joined shares b if it can, and never writes into it.
+// mostNamed is how many failed or changed states a tally names, or a run's cost could grow with the square of its states.
+const mostNamed = 50
+
+// joined never writes into a or b, which other tallies share.
 func joined(a, b []string) []string {
 	if a == nil {
-		return slices.Clip(b)
+		return b
 	}
-	return append(a, b...)
+	if room := min(mostNamed-len(a), len(b)); room > 0 {
+		return slices.Concat(a, b[:room])
+	}
+	return a
 }
 
 func (r *runner) group(ref compile.Ref) *group {
@@ -297,7 +303,7 @@ func judge(needs []need) decision {
 	}
 	switch {
 	case len(failures) > 0:
-		d.instead = new(failure("One or more requisite failed: %s", listFailures(failures)))
+		d.instead = new(failure("One or more requisite failed: %s", strings.Join(slices.Compact(slices.Sorted(slices.Values(failures))), ", ")))
 	case noPrereq:
 		d.instead = &outcome{comment: "Not run: no prereq target would change"}
 	case noFailure && (!hasChanges || d.changed == nil):
@@ -306,14 +312,4 @@ func judge(needs []need) decision {
 		d.instead = &outcome{comment: "State was not run because no onchanges requisite changed", notRun: true}
 	}
 	return d
-}
-
-// listFailures names only so many, or the comments of a run could grow with the square of its states.
-func listFailures(failures []string) string {
-	const most = 50
-	named := slices.Compact(slices.Sorted(slices.Values(failures[:min(len(failures), most)])))
-	if len(failures) > most {
-		named = append(named, "and more")
-	}
-	return strings.Join(named, ", ")
 }

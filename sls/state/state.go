@@ -70,7 +70,7 @@ type Turn struct {
 	ID  string
 	SLS string
 	Env string // the environment of its salt:// sources
-	// Changed lists the watched states that changed, as "module: id".
+	// Changed lists the watched states that changed, as "module: id"; at most 50.
 	Changed []string
 	// Declared holds all arguments as written, with those that the engine acts on, such as failhard.
 	Declared *value.Dict

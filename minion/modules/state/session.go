@@ -28,13 +28,12 @@ type Common struct {
 
 // options are the minion's defaults for [Common].
 type options struct {
-	Test           bool        `arg:"test" doc:"make every state run a preview, unless it says test=False"`
-	Queue          any         `arg:"state_queue" doc:"the default of a state run's queue argument"`
-	SaltEnv        string      `arg:"saltenv" doc:"the only environment that the highstate reads, and the default of others"`
-	PillarEnv      string      `arg:"pillarenv" doc:"the only environment that pillar is read from"`
-	PillarFromSalt bool        `arg:"pillarenv_from_saltenv" doc:"take a run's pillarenv from its saltenv"`
-	Data           string      `arg:"state_data" doc:"terse leaves the states that changed nothing out of a run's result"`
-	Others         *value.Dict `arg:",rest"`
+	Test           bool   `arg:"test" doc:"make every state run a preview, unless it says test=False"`
+	Queue          any    `arg:"state_queue" doc:"the default of a state run's queue argument"`
+	SaltEnv        string `arg:"saltenv" doc:"the only environment that the highstate reads, and the default of others"`
+	PillarEnv      string `arg:"pillarenv" doc:"the only environment that pillar is read from"`
+	PillarFromSalt bool   `arg:"pillarenv_from_saltenv" doc:"take a run's pillarenv from its saltenv"`
+	Data           string `arg:"state_data" doc:"terse leaves the states that changed nothing out of a run's result"`
 }
 
 // session is one job's use of the compiler and the engine.
@@ -132,7 +131,7 @@ func newSession(ctx context.Context, caller *host.Host, a Common) (*session, err
 	if s.Compiler, err = compile.New(s.View); err != nil {
 		return nil, err
 	}
-	if err := module.Bind(&s.options, own.Options); err != nil {
+	if err := own.Decode(&s.options); err != nil {
 		return nil, err
 	}
 	return s, s.chooseEnvs(a)

@@ -41,6 +41,7 @@ func kinds() [10]kind {
 // states that require an SLS of a thousand cost two thousand steps.
 type group struct {
 	members []*node
+	begun   int    // so many of the first members have had their turn
 	tally   *tally // once all have ended
 }
 
@@ -235,10 +236,10 @@ func (r *runner) decide(ctx context.Context, n *node, trial bool) decision {
 // advance runs or tries a requisite's targets. It returns a state that is waiting, if a target waits for that.
 func (r *runner) advance(ctx context.Context, nd need, trial bool) *node {
 	for _, g := range nd.groups {
-		if g.tally != nil {
-			continue
+		for g.begun < len(g.members) && g.members[g.begun].begun {
+			g.begun++
 		}
-		for _, target := range g.members {
+		for _, target := range g.members[g.begun:] {
 			if nd.family != prereq {
 				stuck := r.ensure(ctx, target)
 				if stuck != nil && !trial {

@@ -5,18 +5,20 @@ import (
 	"natron/internal/module"
 	"natron/minion/modules/cmd"
 	"natron/minion/modules/config"
+	"natron/minion/modules/cron"
 	"natron/minion/modules/defaults"
 	"natron/minion/modules/grains"
 	"natron/minion/modules/group"
 	"natron/minion/modules/hosts"
-	modulestate "natron/minion/modules/module"
 	"natron/minion/modules/log"
 	"natron/minion/modules/match"
+	modulestate "natron/minion/modules/module"
 	"natron/minion/modules/pillar"
 	"natron/minion/modules/pkg"
 	"natron/minion/modules/pkgrepo"
 	"natron/minion/modules/service"
 	"natron/minion/modules/shadow"
+	"natron/minion/modules/ssh"
 	"natron/minion/modules/state"
 	"natron/minion/modules/test"
 	"natron/minion/modules/user"
@@ -27,6 +29,7 @@ func All() []module.Module {
 	return []module.Module{
 		cmd.Module,
 		config.Module,
+		cron.Module,
 		defaults.Module,
 		grains.Module,
 		group.Module,
@@ -41,6 +44,9 @@ func All() []module.Module {
 		pkgrepo.Module,
 		service.Module,
 		shadow.Module,
+		ssh.Auth,
+		ssh.KnownHosts,
+		ssh.Module,
 		state.Module,
 		test.Module,
 		user.Module,

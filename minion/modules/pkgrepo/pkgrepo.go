@@ -134,10 +134,7 @@ func getRepo(_ context.Context, h *host.Host, a repoArg) (*value.Dict, error) {
 
 func modRepo(ctx context.Context, h *host.Host, a managedArgs) (*value.Dict, error) {
 	plan, err := managed(ctx, h.View, a)
-	if err == nil && plan.Apply != nil {
-		_, err = plan.Apply(ctx, h)
-	}
-	if err != nil {
+	if _, err := steps.Carry(ctx, h, plan, err); err != nil {
 		return nil, err
 	}
 	settings, err := getRepo(ctx, h, a.repoArg)

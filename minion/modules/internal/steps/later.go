@@ -39,3 +39,11 @@ func User(ctx context.Context, v *host.View, name string) (host.User, error) {
 	}
 	return u, err
 }
+
+// Carry applies a plan for an execution function that does what a state does. Err is the error of planning.
+func Carry(ctx context.Context, h *host.Host, plan state.Plan, err error) (state.Outcome, error) {
+	if err != nil || plan.Apply == nil {
+		return state.Outcome{Comment: plan.Comment}, err
+	}
+	return plan.Apply(ctx, h)
+}

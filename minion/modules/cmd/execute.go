@@ -104,7 +104,7 @@ func (a *Args) render(ctx context.Context, v *host.View) (err error) {
 		texts = append(texts, &a.Cmd.Words[i])
 	}
 	for _, text := range texts {
-		if *text, err = source.RenderText(ctx, v, a.Template, "the command", *text, nil); err != nil {
+		if *text, err = source.RenderText(ctx, v, a.Template, "the command", *text, nil, a.SaltEnv); err != nil {
 			return err
 		}
 	}

@@ -51,7 +51,7 @@ func (f *File) Cache(ctx context.Context) (string, error) {
 	switch {
 	case !f.served && f.web == nil:
 		err = f.checkLocal()
-	case f.holds(path):
+	case f.IsCached():
 	case f.served:
 		err = f.cacheServed(ctx, path)
 	default:
@@ -87,8 +87,12 @@ func (f *File) checkLocal() error {
 	return f.check(actual.Hex)
 }
 
-// holds takes a cached copy that cannot be read for a stale one.
-func (f *File) holds(path string) bool {
+// IsCached reports, after [File.Stat], whether [File.Cache] has nothing to fetch. A copy that cannot be read is stale.
+func (f *File) IsCached() bool {
+	path := f.CachePath()
+	if !f.served && f.web == nil {
+		return true
+	}
 	if f.Sum.Hex == "" {
 		info, err := os.Stat(path)
 		return f.opts.Reuse && !f.opts.ETag && err == nil && info.Mode().IsRegular()

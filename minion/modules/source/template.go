@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 
 	"natron/internal/value"
@@ -34,10 +35,10 @@ func (f *File) Render(ctx context.Context, engine string, vars *value.Dict) (str
 	return render.Text(ctx, f.view, engine, template)
 }
 
-// RenderText renders text that came as an argument, if there is an engine. Name is for errors.
-func RenderText(ctx context.Context, v *host.View, engine, name, text string, vars *value.Dict) (string, error) {
+// RenderText renders text that came as an argument, if there is an engine. Name is for errors; env may be empty.
+func RenderText(ctx context.Context, v *host.View, engine, name, text string, vars *value.Dict, env string) (string, error) {
 	if engine == "" {
 		return text, nil
 	}
-	return render.Text(ctx, v, engine, render.Source{Name: name, Env: Env(ctx, v), Text: text, Vars: vars})
+	return render.Text(ctx, v, engine, render.Source{Name: name, Env: cmp.Or(env, Env(ctx, v)), Text: text, Vars: vars})
 }

@@ -7,6 +7,7 @@ import (
 	"natron/minion/modules/config"
 	"natron/minion/modules/cron"
 	"natron/minion/modules/defaults"
+	"natron/minion/modules/file"
 	"natron/minion/modules/grains"
 	"natron/minion/modules/group"
 	"natron/minion/modules/hosts"
@@ -31,6 +32,7 @@ func All() []module.Module {
 		config.Module,
 		cron.Module,
 		defaults.Module,
+		file.Module,
 		grains.Module,
 		group.Module,
 		hosts.Module,

@@ -34,6 +34,7 @@ func (r *runner) newCall(n *node, changed []string, test bool) *call {
 		env = own
 	}
 	turn := state.Turn{Tag: n.tag, ID: n.ID, SLS: n.SLS, Env: cmp.Or(env, "base"), Changed: changed, Declared: n.Args}
+	turn.Required = func() []state.Requirement { return r.requirements(n) }
 	return &call{runner: r, node: n, turn: turn, test: test}
 }
 

@@ -74,6 +74,24 @@ type Turn struct {
 	Changed []string
 	// Declared holds all arguments as written, with those that the engine acts on, such as failhard.
 	Declared *value.Dict
+	// Required is for the engine to set; see [Turn.Requirements].
+	Required func() []Requirement
+}
+
+// Requirement is a state that another one requires or watches.
+type Requirement struct {
+	Function string // such as file.managed
+	Name     string
+	Env      string
+	Declared *value.Dict // its other arguments, as written; do not change them
+}
+
+// Requirements lists the states that this one requires or watches, whether or not their conditions let them run.
+func (t *Turn) Requirements() []Requirement {
+	if t.Required == nil {
+		return nil
+	}
+	return t.Required()
 }
 
 type turnKey struct{}

@@ -93,6 +93,17 @@ func (r *Registry) hint(kind Kind, name string) string {
 	return mistakenNames[name]
 }
 
+// HasModule reports whether any function of a kind is in a module.
+func (r *Registry) HasModule(kind Kind, name string) bool {
+	prefix := name + "."
+	for k := range r.functions() {
+		if k.kind == kind && strings.HasPrefix(k.name, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
 // Names lists the functions of a kind, aliases included, in order.
 func (r *Registry) Names(kind Kind) []string {
 	var names []string

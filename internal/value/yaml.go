@@ -223,7 +223,7 @@ func (b *yamlBuilder) mapping(node *yaml.Node) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		if key != "<<" || keyNode.Style != 0 {
+		if keyNode.Value != "<<" || keyNode.Style != 0 {
 			d.Put(key, v)
 		} else if list, ok := v.(*List); ok {
 			for _, item := range slices.Backward(list.Items) {

@@ -9,6 +9,7 @@ import (
 
 	"natron/internal/value"
 	"natron/minion/host"
+	"natron/sls/render/jinja"
 )
 
 const defaultPipe = "jinja|yaml"
@@ -20,7 +21,9 @@ type Run struct {
 	// Args is what follows the running renderer's name in the pipe.
 	Args string
 
-	parsed string // the text that the data was read from
+	parsed     string       // the text that the data was read from
+	guard      *jinja.Guard // nil if all is trusted
+	distrusted []string     // keys of the pillar
 }
 
 // Renderer is one stage of a pipe. Its input is the source's text, or what the stage before it gave.
@@ -30,7 +33,7 @@ type Renderer func(ctx context.Context, r *Run, input any) (any, error)
 func builtIn(name string) Renderer {
 	switch name {
 	case "jinja":
-		return OnText(func(ctx context.Context, r *Run, text string) (any, error) { return r.jinja(ctx, text) })
+		return OnText(runJinja)
 	case "yaml":
 		return OnText(readYAML)
 	case "json":
@@ -60,7 +63,11 @@ func DataWithText(ctx context.Context, v *host.View, src Source) (data any, text
 	if strings.TrimSpace(src.Text) == "" {
 		return &value.Dict{Ordered: true}, "", nil
 	}
-	r := &Run{View: v, Source: src}
+	defer value.RecoverLimit(&err)
+	r := &Run{View: v, Source: src, distrusted: distrustedPillar(v)}
+	if len(src.Untrusted)+len(r.distrusted) > 0 {
+		r.guard = jinja.NewGuard(src.Untrusted)
+	}
 	stages, line := stagesOf(src.Text, cmp.Or(src.Pipe, v.Config.Options.Text("renderer")))
 	renderers := make([]Renderer, len(stages))
 	for i, s := range stages {
@@ -74,6 +81,9 @@ func DataWithText(ctx context.Context, v *host.View, src Source) (data any, text
 		if data, err = renderers[i](ctx, r, data); err != nil {
 			return nil, "", err
 		}
+	}
+	if text, ok := data.(string); ok && r.parsed == "" {
+		data = r.guard.Reveal(text)
 	}
 	return data, r.parsed, nil
 }
@@ -118,16 +128,36 @@ func (r *Run) fail(line int, err error) error {
 	return &value.SourceError{File: r.Source.Name, Line: line, Text: r.Source.Text, Err: err}
 }
 
+func runJinja(ctx context.Context, r *Run, text string) (any, error) {
+	if r.Args != "" && r.Args != "-s" {
+		return nil, r.fail(1, fmt.Errorf("the jinja renderer has no option '%s'", r.Args))
+	}
+	out, err := r.jinja(ctx, text, true)
+	if strings.Contains(text, "\r\n") && !strings.Contains(out, "\r\n") {
+		out = strings.ReplaceAll(out, "\n", "\r\n")
+	}
+	return out, err
+}
+
 func readYAML(_ context.Context, r *Run, text string) (any, error) {
 	r.parsed = text
-	data, err := value.ParseYAML(r.Source.Name, text, true)
+	data, err := r.guard.ParseYAML(r.nameOf(text), text, true)
 	if err == nil && !value.Truth(data) {
 		data = &value.Dict{Ordered: true}
 	}
 	return data, err
 }
 
+// nameOf names a text in errors, whose lines are not the file's once a template has changed it.
+func (r *Run) nameOf(text string) string {
+	if text != r.Source.Text {
+		return r.Source.Name + " (as rendered)"
+	}
+	return r.Source.Name
+}
+
 func readJSON(_ context.Context, r *Run, text string) (any, error) {
+	name := r.nameOf(text)
 	if strings.HasPrefix(text, "#!") {
 		_, text, _ = strings.Cut(text, "\n")
 		text = "\n" + text
@@ -135,5 +165,8 @@ func readJSON(_ context.Context, r *Run, text string) (any, error) {
 	if r.parsed = text; strings.TrimSpace(text) == "" {
 		return &value.Dict{}, nil
 	}
-	return value.ParseJSON(r.Source.Name, text)
+	if r.guard.Used() { // a placeholder is a bare word, which only YAML reads
+		return r.guard.ParseYAML(name, text, false)
+	}
+	return value.ParseJSON(name, text)
 }

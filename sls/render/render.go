@@ -40,5 +40,5 @@ func Text(ctx context.Context, v *host.View, engine string, src Source) (string,
 	if engine != "jinja" {
 		return "", r.fail(0, unknownRenderer(engine))
 	}
-	return r.jinja(ctx, src.Text)
+	return r.jinja(ctx, src.Text, false)
 }

@@ -9,7 +9,9 @@ import (
 )
 
 // HasTest reports whether Jinja itself has a test.
-func HasTest(name string) bool { return plainTests()[name] != nil || name == "filter" || name == "test" }
+func HasTest(name string) bool {
+	return plainTests()[name] != nil || name == "filter" || name == "test"
+}
 
 func (r *renderer) test(name string) py.Func {
 	if f := plainTests()[name]; f != nil {

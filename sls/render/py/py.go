@@ -99,7 +99,9 @@ type View struct {
 	Of   string
 }
 
-func (v View) String() string { return TypeName(v) + "(" + value.Repr(value.NewList(Items(v)...)) + ")" }
+func (v View) String() string {
+	return TypeName(v) + "(" + value.Repr(value.NewList(Items(v)...)) + ")"
+}
 
 // Range is Python's range.
 type Range struct{ Start, Stop, Step int }

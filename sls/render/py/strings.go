@@ -52,7 +52,7 @@ var stringMethods = sync.OnceValue(func() map[string]Func {
 		"format":     func(x any, a Args) any { return Format(x.(string), a) },
 		"format_map": onText(func(s string, p Bound) string { return Format(s, Args{Named: AsDict(p.Get(0))}) }, "mapping"),
 		"maketrans":  onText(makeTranslation, "x", "y?", "z?"), "translate": onText(translate, "table"),
-		"isdigit":    every(unicode.IsDigit), "isdecimal": every(unicode.IsDigit), "isnumeric": every(unicode.IsNumber),
+		"isdigit": every(unicode.IsDigit), "isdecimal": every(unicode.IsDigit), "isnumeric": every(unicode.IsNumber),
 		"isalpha": every(unicode.IsLetter), "isspace": every(IsSpace),
 		"isalnum":     every(func(r rune) bool { return unicode.IsLetter(r) || unicode.IsNumber(r) }),
 		"isascii":     textOnly(func(s string) bool { return all(s, isASCII) }),

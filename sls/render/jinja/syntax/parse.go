@@ -150,7 +150,9 @@ func (p *parser) next() *tokens.Token {
 	return t
 }
 
-func is(t *tokens.Token, text string) bool { return t != nil && t.Val == text && t.Type != tokens.String }
+func is(t *tokens.Token, text string) bool {
+	return t != nil && t.Val == text && t.Type != tokens.String
+}
 
 // at reports whether the current token is a certain name or operator.
 func (p *parser) at(text string) bool { return is(p.current(), text) }

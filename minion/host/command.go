@@ -126,7 +126,7 @@ func (v *View) prepare(ctx context.Context, c Command) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd := &exec.Cmd{Path: c.Argv[0], Args: c.Argv, Dir: c.Dir, Env: environment(c, who)}
+	cmd := &exec.Cmd{Path: c.Argv[0], Args: c.Argv, Dir: c.Dir, Env: v.environment(c, who)}
 	if filepath.Base(cmd.Path) == cmd.Path {
 		if cmd.Path = which(cmd.Path, lastValue(cmd.Env, "PATH")); cmd.Path == "" {
 			return nil, &exec.Error{Name: c.Argv[0], Err: exec.ErrNotFound}
@@ -176,11 +176,11 @@ func (v *View) identify(ctx context.Context, userName, groupName string) (*ident
 	return &identity{user, groups}, nil
 }
 
-func environment(c Command, who *identity) []string {
+func (v *View) environment(c Command, who *identity) []string {
 	env := []string{} // not nil, which would stand for the minion's
 	if !c.CleanEnv {
 		if who == nil || who.user.UID == os.Geteuid() {
-			env = os.Environ()
+			env = v.Environ()
 		} else {
 			env = append(env, "PATH="+cmp.Or(os.Getenv("PATH"), systemPath), "LANG="+cmp.Or(os.Getenv("LANG"), "C"))
 		}

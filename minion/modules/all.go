@@ -8,19 +8,26 @@ import (
 	"natron/minion/modules/cron"
 	"natron/minion/modules/defaults"
 	"natron/minion/modules/file"
+	"natron/minion/modules/environ"
 	"natron/minion/modules/grains"
 	"natron/minion/modules/group"
+	"natron/minion/modules/hashutil"
 	"natron/minion/modules/hosts"
+	"natron/minion/modules/http"
 	"natron/minion/modules/log"
+	"natron/minion/modules/loop"
 	"natron/minion/modules/match"
 	modulestate "natron/minion/modules/module"
 	"natron/minion/modules/pillar"
 	"natron/minion/modules/pkg"
 	"natron/minion/modules/pkgrepo"
+	"natron/minion/modules/random"
 	"natron/minion/modules/service"
 	"natron/minion/modules/shadow"
 	"natron/minion/modules/ssh"
+	"natron/minion/modules/slsutil"
 	"natron/minion/modules/state"
+	"natron/minion/modules/sys"
 	"natron/minion/modules/test"
 	"natron/minion/modules/user"
 )
@@ -33,23 +40,30 @@ func All() []module.Module {
 		cron.Module,
 		defaults.Module,
 		file.Module,
+		environ.Module,
 		grains.Module,
 		group.Module,
+		hashutil.Module,
 		hosts.Module,
 		hosts.States,
+		http.Module,
 		log.Module,
+		loop.Module,
 		match.Module,
 		modulestate.Module,
 		pillar.Module,
 		pkg.Module,
 		pkgrepo.Functions,
 		pkgrepo.Module,
+		random.Module,
 		service.Module,
 		shadow.Module,
 		ssh.Auth,
 		ssh.KnownHosts,
 		ssh.Module,
+		slsutil.Module,
 		state.Module,
+		sys.Module,
 		test.Module,
 		user.Module,
 	}

@@ -29,17 +29,23 @@ func Transport(v *host.View, insecure bool) (*http.Transport, error) {
 		Proxy: proxyOf(options), DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: insecure},
 		DisableCompression: true, // or a .tar.gz that is labelled as gzip-encoded would arrive unpacked
 	}
-	if bundle := options.Text("ca_bundle"); bundle != "" {
-		pem, err := os.ReadFile(bundle)
-		if err != nil {
-			return nil, fmt.Errorf("ca_bundle: %v", err)
-		}
-		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
-		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("ca_bundle: %s holds no certificate", bundle)
-		}
+	return transport, Trust(transport, options.Text("ca_bundle"))
+}
+
+// Trust makes a transport from [Transport] trust only the certificates in a file, if one is named.
+func Trust(transport *http.Transport, bundle string) error {
+	if bundle == "" {
+		return nil
 	}
-	return transport, nil
+	pem, err := os.ReadFile(bundle)
+	if err != nil {
+		return fmt.Errorf("ca_bundle: %v", err)
+	}
+	transport.TLSClientConfig.RootCAs = x509.NewCertPool()
+	if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {
+		return fmt.Errorf("ca_bundle: %s holds no certificate", bundle)
+	}
+	return nil
 }
 
 func proxyOf(options *value.Dict) func(*http.Request) (*url.URL, error) {

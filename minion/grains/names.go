@@ -70,8 +70,8 @@ func ReverseNames(ctx context.Context, addresses []netip.Addr) []string {
 	return slices.Compact(names)
 }
 
-// configLines yields the words of each line of a system file that has at least two, less comments.
-func configLines(text string) iter.Seq2[string, []string] {
+// ConfigLines yields the first word and the others of each line of a file such as /etc/hosts, less comments.
+func ConfigLines(text string) iter.Seq2[string, []string] {
 	return func(yield func(string, []string) bool) {
 		for line := range strings.Lines(text) {
 			if end := strings.IndexAny(line, "#;"); end >= 0 {
@@ -86,7 +86,7 @@ func configLines(text string) iter.Seq2[string, []string] {
 
 // hostsEntry returns the canonical name that /etc/hosts has for a name, and the addresses of that.
 func (r root) hostsEntry(name string) (canonical string, addresses []netip.Addr) {
-	for first, names := range configLines(r.read("etc/hosts")) {
+	for first, names := range ConfigLines(r.read("etc/hosts")) {
 		address, err := netip.ParseAddr(first)
 		if err == nil && slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, name) }) {
 			canonical, name = cmp.Or(canonical, names[0]), cmp.Or(canonical, names[0])
@@ -104,7 +104,7 @@ func (r root) addResolver(g *value.Dict) {
 		}
 	}
 	domain := ""
-	for directive, words := range configLines(cmp.Or(r.read("run/systemd/resolve/resolv.conf"), r.read("etc/resolv.conf"))) {
+	for directive, words := range ConfigLines(cmp.Or(r.read("run/systemd/resolve/resolv.conf"), r.read("etc/resolv.conf"))) {
 		switch server, _ := netip.ParseAddr(words[0]); {
 		case directive == "nameserver" && server.Is4():
 			add("nameservers", server.String())

@@ -7,8 +7,11 @@ import (
 	"natron/minion/modules/config"
 	"natron/minion/modules/cron"
 	"natron/minion/modules/defaults"
-	"natron/minion/modules/file"
+	"natron/minion/modules/dig"
+	"natron/minion/modules/disk"
+	"natron/minion/modules/dnsutil"
 	"natron/minion/modules/environ"
+	"natron/minion/modules/file"
 	"natron/minion/modules/grains"
 	"natron/minion/modules/group"
 	"natron/minion/modules/hashutil"
@@ -18,16 +21,20 @@ import (
 	"natron/minion/modules/loop"
 	"natron/minion/modules/match"
 	modulestate "natron/minion/modules/module"
+	"natron/minion/modules/network"
 	"natron/minion/modules/pillar"
 	"natron/minion/modules/pkg"
 	"natron/minion/modules/pkgrepo"
+	"natron/minion/modules/ps"
 	"natron/minion/modules/random"
 	"natron/minion/modules/service"
 	"natron/minion/modules/shadow"
-	"natron/minion/modules/ssh"
 	"natron/minion/modules/slsutil"
+	"natron/minion/modules/ssh"
 	"natron/minion/modules/state"
+	"natron/minion/modules/status"
 	"natron/minion/modules/sys"
+	"natron/minion/modules/system"
 	"natron/minion/modules/test"
 	"natron/minion/modules/user"
 )
@@ -39,6 +46,9 @@ func All() []module.Module {
 		config.Module,
 		cron.Module,
 		defaults.Module,
+		dig.Module,
+		disk.Module,
+		dnsutil.Module,
 		file.Module,
 		environ.Module,
 		grains.Module,
@@ -51,10 +61,12 @@ func All() []module.Module {
 		loop.Module,
 		match.Module,
 		modulestate.Module,
+		network.Module,
 		pillar.Module,
 		pkg.Module,
 		pkgrepo.Functions,
 		pkgrepo.Module,
+		ps.Module,
 		random.Module,
 		service.Module,
 		shadow.Module,
@@ -63,7 +75,9 @@ func All() []module.Module {
 		ssh.Module,
 		slsutil.Module,
 		state.Module,
+		status.Module,
 		sys.Module,
+		system.Module,
 		test.Module,
 		user.Module,
 	}

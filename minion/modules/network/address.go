@@ -1,0 +1,93 @@
+package network
+
+import (
+	"context"
+	"encoding/hex"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"natron/internal/module"
+	"natron/internal/target"
+	"natron/internal/value"
+	"natron/minion/host"
+)
+
+type subnet struct{ netip.Prefix }
+
+// ParseArg leaves empty text as an invalid subnet, which holds no address.
+func (s *subnet) ParseArg(v any) (err error) {
+	if s.Prefix, err = target.ParseSubnet(value.Str(v)); err != nil && v != "" {
+		return module.WrongType("a subnet such as 10.0.0.0/8", v)
+	}
+	return nil
+}
+
+type address struct{ netip.Addr }
+
+func (a *address) ParseArg(v any) (err error) {
+	if a.Addr, err = netip.ParseAddr(value.Str(v)); err != nil {
+		return module.WrongType("an IP address", v)
+	}
+	return nil
+}
+
+type subnetArgs struct {
+	Subnet subnet `arg:"cidr,required" doc:"the subnet"`
+}
+
+type addressArgs struct {
+	Address address `arg:"ip_addr,required" alias:"ip" doc:"the address"`
+}
+
+func ofAddress[R any](answer func(netip.Addr) R) func(context.Context, *host.Host, addressArgs) (R, error) {
+	return func(_ context.Context, _ *host.Host, a addressArgs) (R, error) { return answer(a.Address.Addr), nil }
+}
+
+// isPrivate follows Python, for which every reserved block but 100.64.0.0/10 is private.
+func isPrivate(a netip.Addr) bool {
+	reserved := "0.0.0.0/8 192.0.0.0/24 192.0.2.0/24 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 240.0.0.0/4 ::/128 100::/64 2001::/23 2001:db8::/32"
+	return a.IsPrivate() || a.IsLoopback() || a.IsLinkLocalUnicast() ||
+		slices.ContainsFunc(strings.Fields(reserved), func(block string) bool { return netip.MustParsePrefix(block).Contains(a) })
+}
+
+func reversePointer(a netip.Addr) string {
+	labels, zone := strings.Split(a.String(), "."), ".in-addr.arpa"
+	if a.Is6() {
+		labels, zone = strings.Split(hex.EncodeToString(a.AsSlice()), ""), ".ip6.arpa"
+	}
+	slices.Reverse(labels)
+	return strings.Join(labels, ".") + zone
+}
+
+type memberArgs struct {
+	Addresses []address `arg:"ip_addr,required" doc:"the address, or a list of which one will do"`
+	subnetArgs
+}
+
+func addressInSubnet(_ context.Context, _ *host.Host, a memberArgs) (bool, error) {
+	return slices.ContainsFunc(a.Addresses, func(ip address) bool { return a.Subnet.Contains(ip.Addr) }), nil
+}
+
+type maskArgs struct {
+	Address string `arg:"ip_addr,required" doc:"the address, with /BITS or without"`
+	Mask    string `arg:"netmask" doc:"a mask, or a number of bits"`
+}
+
+func subnetOf(_ context.Context, _ *host.Host, a maskArgs) (string, error) {
+	p, err := target.ParseSubnet(strings.TrimSuffix(a.Address+"/"+a.Mask, "/"))
+	return p.Masked().String(), err
+}
+
+func convertCIDR(_ context.Context, _ *host.Host, a subnetArgs) (*value.Dict, error) {
+	if !a.Subnet.IsValid() {
+		return nil, &module.FieldError{Name: "cidr", Err: module.WrongType("a subnet", "")}
+	}
+	first := a.Subnet.Masked().Addr()
+	last := first.AsSlice()
+	for i, bits := range net.CIDRMask(a.Subnet.Bits(), first.BitLen()) {
+		last[i] |= ^bits
+	}
+	return value.NewDict("network", first.String(), "netmask", netmask(a.Subnet.Prefix), "broadcast", net.IP(last).String()), nil
+}

@@ -1,7 +1,6 @@
 package value
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -47,7 +46,7 @@ func DumpYAML(v any, o YAMLOptions) (text string, err error) {
 	if o.ExplicitEnd {
 		e.out = append(e.out, "...\n"...)
 	}
-	return string(e.out), e.err
+	return string(e.out), nil
 }
 
 // RecoverLimit, when deferred, turns a panic with [ErrTooDeep] or [ErrTooLarge] into an error in *err.
@@ -78,7 +77,6 @@ type yamlAnchor struct {
 type emitter struct {
 	YAMLOptions
 	out        []byte
-	err        error
 	column     int
 	indent     int
 	depth      int
@@ -158,7 +156,7 @@ func (e *emitter) node(v any, place yamlPlace) {
 		e.sequence(v, place)
 	default:
 		e.deepen(true)
-		e.err = cmp.Or(e.err, e.scalar(v, place == asSimpleKey))
+		e.scalar(v, place == asSimpleKey)
 	}
 	e.indent, e.depth = indent, depth
 }

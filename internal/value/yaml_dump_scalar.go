@@ -18,12 +18,12 @@ func (e *emitter) printable(r rune) bool {
 	return r == '\n' || ' ' <= r && r <= '~' || !e.ASCII && 0xa0 <= r && r <= 0xfffd && r != 0xfeff
 }
 
-func (e *emitter) scalar(v any, isKey bool) error {
+func (e *emitter) scalar(v any, isKey bool) {
 	var text, tag string
 	switch v := v.(type) {
 	case string:
 		e.text(v, e.Style, isKey)
-		return nil
+		return
 	case Bytes:
 		e.mark("!!binary", true, false, false)
 		var lines strings.Builder
@@ -31,7 +31,7 @@ func (e *emitter) scalar(v any, isKey bool) error {
 			lines.WriteString(base64.StdEncoding.EncodeToString(chunk) + "\n")
 		}
 		e.text(lines.String(), '|', isKey)
-		return nil
+		return
 	case nil:
 		text, tag = "null", "!!null"
 	case bool:
@@ -40,16 +40,15 @@ func (e *emitter) scalar(v any, isKey bool) error {
 		text, tag = Str(v), "!!int"
 	case float64:
 		text, tag = yamlFloatText(v), "!!float"
-	default:
-		return fmt.Errorf("an %s cannot be written as YAML", TypeName(v))
+	default: // an object of a template's, such as an undefined, which Salt writes so
+		text, tag = "NULL", "!!null"
 	}
 	if e.Style == 0 {
 		e.mark(text, true, false, false)
-		return nil
+		return
 	}
 	e.mark(tag, true, false, false)
 	e.text(text, e.Style, isKey)
-	return nil
 }
 
 func yamlFloatText(f float64) string {

@@ -29,9 +29,7 @@ func (s *session) load(name string, from *jinja.Template) (*jinja.Template, erro
 	if t := s.loaded[name]; t != nil {
 		return t, nil
 	}
-	file, dir := name, folder(name)
-	first, _, _ := strings.Cut(name, "/")
-	relative := first == "." || first == ".."
+	file, dir, relative := name, folder(name), isRelative(name)
 	if relative {
 		dir = cmp.Or(s.file.Text("tpldir"), folder(from.Path))
 		file = path.Join(dir, name)
@@ -46,6 +44,10 @@ func (s *session) load(name string, from *jinja.Template) (*jinja.Template, erro
 	}
 	s.loaded[name] = t
 	return t, err
+}
+
+func isRelative(name string) bool {
+	return strings.HasPrefix(name, "./") || strings.HasPrefix(name, "../")
 }
 
 func (s *session) parse(file string) (*jinja.Template, error) {

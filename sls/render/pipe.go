@@ -68,7 +68,7 @@ func DataWithText(ctx context.Context, v *host.View, src Source) (data any, text
 	if len(src.Untrusted)+len(r.distrusted) > 0 {
 		r.guard = jinja.NewGuard(src.Untrusted)
 	}
-	stages, line := stagesOf(src.Text, cmp.Or(src.Pipe, v.Config.Options.Text("renderer")))
+	stages, line := stagesOf(src, v.Config.Options)
 	renderers := make([]Renderer, len(stages))
 	for i, s := range stages {
 		if renderers[i], err = find(v, s.name); err != nil {
@@ -91,8 +91,9 @@ func DataWithText(ctx context.Context, v *host.View, src Source) (data any, text
 type stage struct{ name, args string }
 
 // stagesOf reads the pipe of a text. line is 1 if the text names it, and otherwise 0.
-func stagesOf(text, pipe string) (stages []stage, line int) {
-	if first, _, _ := strings.Cut(text, "\n"); strings.HasPrefix(first, "#!") && !strings.HasPrefix(first, "#!/") {
+func stagesOf(src Source, options *value.Dict) (stages []stage, line int) {
+	pipe := cmp.Or(src.Pipe, options.Text("renderer"))
+	if first, _, _ := strings.Cut(src.Text, "\n"); strings.HasPrefix(first, "#!") && !strings.HasPrefix(first, "#!/") {
 		pipe, line = strings.TrimSpace(first[2:]), 1
 	}
 	if format, engine, old := strings.Cut(pipe, "_"); old && slices.Contains([]string{"jinja", "mako", "wempy"}, engine) &&

@@ -2,6 +2,7 @@ package filters
 
 import (
 	"encoding/hex"
+	"math"
 	"math/bits"
 	"net/netip"
 	"slices"
@@ -60,6 +61,9 @@ func (a address) String() string {
 }
 
 func parseAddress(x any) (address, bool) {
+	if n, ok := x.(int); ok && n >= 0 && n <= math.MaxUint32 {
+		return address{netip.AddrFrom4([4]byte{byte(n >> 24), byte(n >> 16), byte(n >> 8), byte(n)}), -1}, true
+	}
 	text, _ := x.(string)
 	host, length, hasLength := strings.Cut(text, "/")
 	addr, err := netip.ParseAddr(host)
@@ -125,9 +129,10 @@ func eachAddress(x any, version int, options string, f func(address) any) any {
 	switch x.(type) {
 	case *value.List, value.Tuple, *py.Iterator:
 		return value.NewList(py.Map(addresses(py.Items(x), version, options), f)...)
-	}
-	if kept := addresses([]any{x}, version, options); len(kept) > 0 {
-		return f(kept[0])
+	case string:
+		if kept := addresses([]any{x}, version, options); len(kept) > 0 {
+			return f(kept[0])
+		}
 	}
 	return nil
 }

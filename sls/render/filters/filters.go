@@ -22,6 +22,9 @@ var table = sync.OnceValue(func() map[string]py.Func {
 	return all
 })
 
+// Has reports whether there is a filter of this name.
+func Has(name string) bool { return name == "get_uid" || table()[name] != nil }
+
 // Filter finds a filter, or nil.
 func Filter(ctx context.Context, v *host.View, name string) py.Func {
 	if name != "get_uid" {

@@ -36,11 +36,7 @@ func serializers() map[string]py.Func {
 }
 
 func dumpYAML(x, flow any) string {
-	if _, undefined := x.(*py.Undefined); undefined {
-		return "NULL"
-	}
-	data := py.Data(x, func(*py.Undefined) any { return nil })
-	return strings.TrimSpace(py.Must(value.DumpYAML(data, value.YAMLOptions{Flow: py.Truth(flow), FlowLeaves: flow == nil})))
+	return strings.TrimSpace(py.Must(value.DumpYAML(x, value.YAMLOptions{Flow: py.Truth(flow), FlowLeaves: flow == nil})))
 }
 
 func dumpJSON(x, indent any, o value.JSONOptions) string {
@@ -100,7 +96,7 @@ func encodeScalar(x any) string {
 	switch x := py.Defined(x).(type) {
 	case string:
 		return doubleQuoted(x)
-	case value.Tuple, *value.List, *value.Dict:
+	case value.Tuple, *value.List, *value.Dict, *py.Iterator, py.View, py.Range:
 		py.Raise("yaml_encode takes a scalar, not a %s", py.TypeName(x))
 	}
 	return dumpYAML(x, true)

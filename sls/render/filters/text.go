@@ -28,7 +28,7 @@ func textFilters() map[string]py.Func {
 			text, _, err := compile(p.Get(0), p.Bool(2), p.Bool(3)).Sub(py.AsText(p.Get(1)), py.AsText(x), 0)
 			return py.Must(text, err)
 		}, "rgx", "val", "ignorecase?", "multiline?"),
-		"is_hex":                    py.Unary(func(x any) bool { _, ok := py.Int(x, 16); return ok && py.TypeName(x) == "str" }),
+		"is_hex":                    py.Unary(func(x any) bool { text, _ := x.(string); _, ok := py.Int(text, 16); return ok }),
 		"contains_whitespace":       onText(func(text string) bool { return strings.ContainsFunc(text, py.IsSpace) }),
 		"human_to_bytes":            with(humanToBytes, "default_unit?", "handle_metric?"),
 		"check_whitelist_blacklist": with(permitted, "whitelist?", "blacklist?"),
@@ -67,7 +67,7 @@ func toBool(x any) bool {
 	switch x := x.(type) {
 	case string:
 		return slices.Contains([]string{"yes", "1", "true"}, strings.ToLower(x))
-	case *value.List, *value.Dict:
+	case *value.List, *value.Dict, py.View:
 		return py.Truth(x)
 	}
 	kind := py.TypeName(x)

@@ -50,7 +50,7 @@ func (r *renderer) filter(name string) py.Func {
 	}
 	f := lookingFilter(name)
 	if f == nil {
-		py.Raise("there is no filter named '%s'", name)
+		py.Raise("natron has no filter named '%s'", name)
 	}
 	return func(x any, a py.Args) any { return f(r, x, a) }
 }

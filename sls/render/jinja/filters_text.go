@@ -19,7 +19,10 @@ func onText(f func(string) string) py.Func {
 }
 
 // Pretty is the pprint filter.
-func Pretty(x any) string { return output.Pretty(py.Data(x, py.Refuse), 1) }
+func Pretty(x any) string {
+	py.CheckSize(len(value.Repr(x)), 1) // before the layout, which copies x
+	return output.Pretty(x, 1)
+}
 
 // title differs from str.title: only white space and - ( { [ < begin a word.
 func title(text string) string {

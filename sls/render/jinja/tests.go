@@ -26,7 +26,7 @@ func (r *renderer) test(name string) py.Func {
 	case "test":
 		return py.Unary(func(x any) bool { return HasTest(py.Str(x)) || r.Test(py.Str(x)) != nil })
 	}
-	py.Raise("there is no test named '%s'", name)
+	py.Raise("natron has no test named '%s'", name)
 	return nil
 }
 

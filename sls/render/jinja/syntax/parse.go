@@ -44,7 +44,7 @@ func Parse(source string, o Options) (tree *Tree, err error) {
 	cfg := o.config()
 	if !strings.Contains(source, cfg.BlockStartString) && !strings.Contains(source, cfg.VariableStartString) &&
 		!strings.Contains(source, cfg.CommentStartString) {
-		return &Tree{Body: []*Stmt{{Kind: Text, Line: 1, Text: o.newlines(source)}}}, nil
+		return &Tree{Plain: true, Body: []*Stmt{{Kind: Text, Line: 1, Text: o.newlines(source)}}}, nil
 	}
 	if len(source) > maxSource {
 		fail(0, "the template is larger than 32 MiB")

@@ -18,6 +18,7 @@ type Options struct {
 type Tree struct {
 	Body   []*Stmt
 	Blocks map[string]*Stmt
+	Plain  bool // the source has no tag or comment
 }
 
 // ExprKind says what an [Expr] is, and so what its fields hold.

@@ -65,6 +65,8 @@ func appendRepr(out []byte, v any, depth int) []byte {
 			out = appendRepr(append(appendRepr(out, e.Key, depth), ": "...), e.Value, depth)
 		}
 		return append(out, '}')
+	case fmt.Stringer: // not through fmt, which would print a panic instead of passing it on
+		return append(out, v.String()...)
 	}
 	return fmt.Append(out, v)
 }

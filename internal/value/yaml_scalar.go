@@ -157,5 +157,8 @@ func readsAsText(text string) bool {
 	if _, ok := PlainScalar(text).(string); !ok || text == "=" || text == "<<" {
 		return false
 	}
+	if text[0] == '0' && yamlInt().MatchString(text) {
+		return false
+	}
 	return len(text) < 10 || text[4] != '-' || !yamlTime().MatchString(text)
 }

@@ -159,7 +159,7 @@ func (s *session) global(name string) (any, bool) {
 	case "proxy":
 		return &value.Dict{}, true
 	case "odict":
-		return py.Function(func(a py.Args) any { return py.Update(&value.Dict{Ordered: true}, a) }), true
+		return jinja.DictType{Ordered: true}, true
 	case "raise":
 		return py.Function(func(a py.Args) any { panic(errors.New(py.Str(a.Bind("msg").Get(0)))) }), true
 	case "ifelse":

@@ -103,7 +103,11 @@ func quote(x any) string {
 func joinPath(x any, a py.Args) any {
 	py.Args{Named: a.Named}.Bind("use_posixpath?")
 	parts := py.Map(append([]any{x}, a.Positional...), func(part any) string { return path.Clean(py.AsBytes(part)) })
-	return path.Clean(py.Join(parts, "/"))
+	joined := path.Clean(py.Join(parts, "/"))
+	if first := py.AsBytes(x); len(first)-len(strings.TrimLeft(first, "/")) == 2 { // a share, as in //server/data
+		return "/" + joined
+	}
+	return joined
 }
 
 func humanToBytes(x any, p py.Bound) any {

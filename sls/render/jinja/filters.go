@@ -355,6 +355,8 @@ func (r *renderer) mapFilter(x any, a py.Args) any {
 		return &py.Iterator{Items: py.Map(itemsIfTrue(x), r.getter(p.Get(0), p.Get(1)))}
 	}
 	name, rest := named(a)
+	r.descend()
+	defer func() { r.nesting-- }()
 	return &py.Iterator{Items: py.Map(itemsIfTrue(x), func(item any) any {
 		r.step()
 		return r.filter(py.AsText(name))(item, rest)

@@ -5,18 +5,18 @@ import (
 	"natron/sls/render/py"
 )
 
-func builtInGlobal(name string) py.Function {
+func builtInGlobal(name string) py.Callable {
 	switch name {
 	case "range":
-		return newRange
+		return py.Function(newRange)
 	case "dict":
-		return func(a py.Args) any { return py.Update(&value.Dict{}, a) }
+		return DictType{}
 	case "namespace":
-		return func(a py.Args) any { return namespace{py.Update(&value.Dict{}, a)} }
+		return py.Function(func(a py.Args) any { return &namespace{Dict: py.Update(&value.Dict{}, a)} })
 	case "cycler":
-		return func(a py.Args) any { return &cycler{items: nonEmpty(a.Positional)} }
+		return py.Function(func(a py.Args) any { return &cycler{items: nonEmpty(a.Positional)} })
 	case "joiner":
-		return newJoiner
+		return py.Function(newJoiner)
 	}
 	return nil
 }
@@ -45,11 +45,35 @@ func newJoiner(a py.Args) any {
 	})
 }
 
-type namespace struct{ *value.Dict }
+// DictType is dict, or if Ordered Salt's odict.
+type DictType struct{ Ordered bool }
 
-// String leaves out the attributes, which may hold the namespace itself.
-func (namespace) String() string                 { return "<Namespace>" }
-func (n namespace) Attr(name string) (any, bool) { return n.Lookup(name) }
+func (DictType) String() string { return "<class 'dict'>" }
+
+// Call makes a dict.
+func (t DictType) Call(a py.Args) any { return py.Update(&value.Dict{Ordered: t.Ordered}, a) }
+
+// Attr offers fromkeys.
+func (t DictType) Attr(name string) (any, bool) {
+	method, _ := py.Attr(&value.Dict{Ordered: t.Ordered}, name)
+	return method, name == "fromkeys"
+}
+
+type namespace struct {
+	*value.Dict
+	printing bool
+}
+
+func (n *namespace) Attr(name string) (any, bool) { return n.Lookup(name) }
+
+func (n *namespace) String() string {
+	if n.printing {
+		panic(value.ErrTooDeep)
+	}
+	n.printing = true
+	defer func() { n.printing = false }()
+	return "<Namespace " + py.Repr(n.Dict) + ">"
+}
 
 type cycler struct {
 	items []any

@@ -84,7 +84,7 @@ func (r *renderer) revealed(e *syntax.Expr, in *scope) (v any, tainted bool) {
 
 func (g *Guard) spoil(container any) {
 	switch container.(type) {
-	case *value.List, *value.Dict, namespace:
+	case *value.List, *value.Dict, *namespace:
 		g.spoiled[container] = true
 	}
 }
@@ -120,7 +120,7 @@ func (g *Guard) openAt(v, key any) any {
 		name, _ := key.(string)
 		keys := g.partly[v]
 		g.taintIf(g.spoiled[v] || slices.Contains(keys, name) || keys != nil && py.Method(v, name) != nil)
-	case *value.List, namespace:
+	case *value.List, *namespace:
 		g.taintIf(g.spoiled[v])
 	}
 	return v
@@ -146,7 +146,7 @@ func (g *Guard) holdsTaint(v any, depth int) bool {
 		return slices.ContainsFunc(v, holds)
 	case py.View:
 		return holds(v.Dict)
-	case namespace:
+	case *namespace:
 		return g.spoiled[v]
 	}
 	return false

@@ -94,7 +94,7 @@ func (r *renderer) assign(target *syntax.Expr, v variable, in *scope) {
 		v.name = target.Name
 		in.set(v)
 	case syntax.Attr:
-		ns := py.As[namespace](r.eval(target.Args[0], in), "a namespace, whose attributes alone can be set")
+		ns := py.As[*namespace](r.eval(target.Args[0], in), "a namespace, whose attributes alone can be set")
 		if ns.Put(target.Name, v.value); v.tainted {
 			r.Guard.spoil(ns)
 		}
@@ -120,33 +120,36 @@ type loop struct {
 
 	source  []any
 	live    *value.List // if set, it is the source, and may grow or shrink meanwhile
-	taken   int         // of source
-	kept    []any       // the items that passed the loop's test so far
+	view    py.View     // if it has a dict, it is the source, and its values may change meanwhile
+	size    int
+	taken   int   // of the source
+	kept    []any // the items that passed the loop's test so far
 	index   int
 	changed any
 }
 
 func (r *renderer) loop(s *syntax.Stmt, over any, tainted bool, depth int, in *scope) flow {
-	l := &loop{r: r, s: s, in: in, tainted: tainted, depth: depth, source: py.Items(over)}
+	l := &loop{r: r, s: s, in: in, tainted: tainted, depth: depth}
 	l.live, _ = over.(*value.List)
-	d, _ := over.(*value.Dict)
-	if view, ok := over.(py.View); ok {
-		d = view.Dict
+	if l.view, _ = over.(py.View); l.view.Dict == nil {
+		l.view.Dict, _ = over.(*value.Dict)
+		l.view.Of = "keys"
+	}
+	if l.size = l.view.Dict.Len(); l.view.Dict == nil {
+		l.source = py.Items(over)
+		l.size = len(l.source)
 	}
 	inner, finished := in.child(), false
 	inner.variables = make([]variable, 1, 4)
 	for ; l.reaches(l.index); l.index++ {
 		inner.variables = append(inner.variables[:0], variable{name: "loop", value: l})
-		r.line = s.Line
 		r.step()
 		r.assign(s.Target, variable{value: l.item(l.index), tainted: tainted}, inner)
 		ended := r.run(s.Body, inner)
 		if finished = finished || ended == onward; ended == broke {
 			break
 		}
-		if r.line = s.Line; d != nil && d.Len() != len(l.source) {
-			py.Raise("the dict changed size while the loop went over it")
-		}
+		r.line = s.Line
 	}
 	if finished || s.Else == nil { // as in Jinja2, else runs unless some turn got to its end
 		return onward
@@ -158,32 +161,43 @@ func (r *renderer) loop(s *syntax.Stmt, over any, tainted bool, depth int, in *s
 // on what earlier turns did.
 func (l *loop) reaches(i int) bool {
 	if l.live != nil {
-		l.source = l.live.Items
+		l.source, l.size = l.live.Items, len(l.live.Items)
+	} else if l.view.Dict != nil && l.view.Dict.Len() != l.size {
+		py.Raise("the dict changed size while the loop went over it")
 	}
 	if l.s.Test == nil {
-		return i < len(l.source)
+		return i < l.size
 	}
-	for ; i >= len(l.kept) && l.taken < len(l.source); l.taken++ {
-		item, inner := l.source[l.taken], l.in.child()
+	for i >= len(l.kept) && l.taken < l.size {
+		item, inner := l.sourceItem(l.taken), l.in.child()
+		l.taken++
 		l.r.step()
 		l.r.assign(l.s.Target, variable{value: item, tainted: l.tainted}, inner)
 		if py.Truth(l.r.eval(l.s.Test, inner)) {
 			l.kept = append(l.kept, item)
 		}
+		l.reaches(-1) // the test may have changed the source
 	}
 	return i < len(l.kept)
 }
 
 func (l *loop) item(i int) any {
 	if l.s.Test == nil {
-		return l.source[i]
+		return l.sourceItem(i)
 	}
 	return l.kept[i]
 }
 
+func (l *loop) sourceItem(i int) any {
+	if l.view.Dict != nil {
+		return l.view.Item(l.view.Dict.Entries()[i])
+	}
+	return l.source[i]
+}
+
 func (l *loop) length() int {
 	if l.reaches(py.MaxItems); l.s.Test == nil {
-		return len(l.source)
+		return l.size
 	}
 	return len(l.kept)
 }

@@ -237,6 +237,8 @@ func listSort(l *value.List, p Bound) any {
 	if p.Get(0) != nil {
 		key = func(item any) any { return As[Callable](p.Get(0), "a function").Call(Args{Positional: []any{item}}) }
 	}
-	l.Items = Sorted(l.Items, key, p.Bool(1))
+	items := l.Items
+	l.Items = nil // as in Python, so that a key function cannot sort it again without end
+	l.Items = Sorted(items, key, p.Bool(1))
 	return nil
 }

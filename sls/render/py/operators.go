@@ -220,7 +220,9 @@ func Equal(a, b any) bool {
 	}
 	if x, ok := a.(View); ok {
 		y, ok := b.(View)
-		return ok && Len(x) == Len(y) && !slices.ContainsFunc(Items(x), func(item any) bool { return !Contains(y, item) })
+		others := Items(View{y.Dict, x.Of})
+		return ok && x.Of == y.Of && Len(x) == len(others) &&
+			!slices.ContainsFunc(Items(x), func(item any) bool { return !value.Contains(others, item) })
 	}
 	return value.Equal(a, b)
 }
@@ -378,6 +380,9 @@ func Int(v any, base int) (any, bool) {
 		return value.Integer(n), true
 	case string, value.Bytes:
 		text, ok := digits(AsBytes(v))
+		if base == 0 && strings.Trim(text, "+-0123456789") == "" {
+			base = 10 // to Go, 010 is octal
+		}
 		if prefix := map[int]string{2: "0b", 8: "0o", 16: "0x"}[base]; prefix != "" &&
 			strings.HasPrefix(strings.ToLower(strings.TrimLeft(text, "+-")), prefix) {
 			base = 0

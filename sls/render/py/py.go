@@ -100,7 +100,7 @@ type View struct {
 }
 
 func (v View) String() string {
-	return TypeName(v) + "(" + value.Repr(value.NewList(Items(v)...)) + ")"
+	return TypeName(v) + "(" + Repr(v) + ")"
 }
 
 // Range is Python's range.
@@ -148,11 +148,11 @@ func Str(v any) string {
 	if isLax(v) {
 		return ""
 	}
-	if object, ok := v.(Object); ok {
-		return object.String()
-	}
 	return value.Str(v)
 }
+
+// Repr prints what an object holds. Unlike [value.Repr], it ends even if that is the object itself.
+func Repr(v any) string { return value.Repr(Data(v, func(u *Undefined) any { return u })) }
 
 // Truth is bool(v).
 func Truth(v any) bool {
@@ -209,7 +209,7 @@ func Items(v any) []any {
 	case *value.Dict:
 		return Items(View{v, "keys"})
 	case View:
-		return Map(v.Dict.Entries(), v.item)
+		return Map(v.Dict.Entries(), v.Item)
 	case *Iterator:
 		items := v.Items
 		v.Items = nil
@@ -233,7 +233,8 @@ func Items(v any) []any {
 	return nil
 }
 
-func (v View) item(e value.Entry) any {
+// Item is what the view shows of an entry.
+func (v View) Item(e value.Entry) any {
 	switch v.Of {
 	case "keys":
 		return e.Key

@@ -80,7 +80,7 @@ func (r *repairer) finish(t *tokens.Token) {
 }
 
 func (r *repairer) repair(t *tokens.Token) {
-	r.expectBlank(t, r.source[min(r.end, t.Pos):t.Pos])
+	r.expectBlank(t, r.masked[min(r.end, t.Pos):t.Pos])
 	if t.Type == tokens.String {
 		r.quoted(t)
 		return

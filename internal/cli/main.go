@@ -36,6 +36,7 @@ type command struct {
 func commands() []command {
 	return []command{
 		{"salt-call", "[options] FUNCTION [ARGUMENTS]", "Run a function on this minion.", runCall},
+		{"check", "[options] [PATH]", "Check the config and the SLS trees, without running anything.", runCheck},
 		{"link", "DIR", "Make the salt-* names in a folder, as links to this binary.", runLink},
 		{"version", "", "Print the version.", runVersion},
 	}

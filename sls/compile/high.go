@@ -91,6 +91,13 @@ func HighOf(data any) (*High, error) {
 	return h, faults.orNil()
 }
 
+// HighOfData reads what a file rendered to, without following its includes. After an error it holds what could be read.
+func HighOfData(file *top.File, data any) (*High, error) {
+	h := &High{}
+	_, faults := h.add(origin{file: file, sls: file.SLS, env: file.Env}, data)
+	return h, faults.orNil()
+}
+
 // add takes the data of one file, all but its includes, and returns the file's own blocks.
 func (h *High) add(from origin, data any) (added []*block, faults Errors) {
 	if !value.Truth(data) {

@@ -57,12 +57,11 @@ func (h *High) Chunks() ([]Chunk, error) {
 }
 
 // OwnChunks is the states as each declares itself, with no extend, exclude or reversed requisite.
+// After an error it holds those that are sound.
 func (h *High) OwnChunks() ([]Chunk, error) {
 	ds := (&High{blocks: h.blocks}).drafts()
-	if ds.verify(); len(ds.faults) > 0 {
-		return nil, ds.faults
-	}
-	return ds.chunks(), nil
+	ds.verify()
+	return ds.chunks(), ds.faults.orNil()
 }
 
 func (ds *drafts) chunks() []Chunk {
@@ -188,6 +187,7 @@ func (ds *drafts) verify() {
 	for d := range ds.all {
 		if key, err := d.verify(edges); err != nil {
 			ds.faults = append(ds.faults, d.faultAt(key, err))
+			d.functions = nil // so it makes no chunk
 		}
 	}
 }

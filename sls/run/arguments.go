@@ -13,8 +13,8 @@ import (
 	"natron/sls/compile"
 )
 
-// isRequisite reports whether an argument only links states.
-func isRequisite(key string) bool {
+// IsRequisite reports whether an argument only links states.
+func IsRequisite(key string) bool {
 	key = strings.TrimSuffix(key, "_in")
 	switch key {
 	case "require", "require_any", "watch", "watch_any", "onchanges", "onchanges_any", "onfail", "onfail_any",
@@ -58,7 +58,7 @@ func Arguments(f *module.Function, c *compile.Chunk) *value.Dict {
 	for _, e := range c.Args.Entries() {
 		key := value.Str(e.Key)
 		ours := isGlobal(key) || guarded && slices.Contains(forConditions[:], key) && !takes(f, "")
-		if !isRequisite(key) && (!ours || takes(f, key)) {
+		if !IsRequisite(key) && (!ours || takes(f, key)) {
 			args.Put(e.Key, value.Clone(e.Value))
 		}
 	}

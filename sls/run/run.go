@@ -46,6 +46,8 @@ type Options struct {
 	// Disabled holds globs of state functions that fail instead of running.
 	Disabled []string
 	Journal  Journal
+	// Before, if set, may hold each state back. An error from it stops the run.
+	Before func(context.Context, *compile.Chunk) error
 	// Done holds results by tag, as the journal got them in an earlier run. Those states do not run again.
 	Done *value.Dict
 	// ReloadPillar serves reload_pillar. If it is nil, the host's pillar is refreshed.
@@ -78,7 +80,7 @@ func Chunks(ctx context.Context, h *host.Host, chunks []compile.Chunk, o Options
 		r.runListeners(ctx)
 	}
 	if r.cutShort {
-		r.err = cmp.Or(r.err, context.Cause(ctx))
+		r.err = cmp.Or(r.err, r.refusal, context.Cause(ctx))
 	}
 	r.err = errors.Join(r.err, finishWrites())
 	return r.result(), r.err
@@ -97,6 +99,7 @@ type runner struct {
 	depth      int // of the states that wait for their requisites
 	trialDepth int // the depth at which the innermost prereq trial began
 	cutShort   bool
+	refusal    error // of Before
 
 	parallel sync.WaitGroup
 	halted   atomic.Bool // by failhard or the journal
@@ -155,12 +158,15 @@ func (r *runner) runAll(ctx context.Context, nodes []*node) {
 }
 
 func (r *runner) stopped(ctx context.Context) bool {
-	r.cutShort = r.cutShort || ctx.Err() != nil
+	r.cutShort = r.cutShort || r.refusal != nil || ctx.Err() != nil
 	return r.cutShort || r.halted.Load()
 }
 
 // begin gives a state its turn, unless the run has stopped.
 func (r *runner) begin(ctx context.Context, n *node) bool {
+	if r.Before != nil && !r.stopped(ctx) {
+		r.refusal = r.Before(ctx, n.Chunk)
+	}
 	if r.stopped(ctx) || !r.tell(func(j Journal) error { return j.Begin(ctx, n.Chunk) }) {
 		return false
 	}

@@ -69,7 +69,12 @@ func withTurn(ctx context.Context, h *host.Host, a Common, do work) (module.Resu
 		return module.Result{}, err
 	}
 	defer end()
-	return withSession(turnCtx, h, a, do)
+	before, done := host.Part[pauses](h.Machine).open(h.Job.JID)
+	defer done()
+	return withSession(turnCtx, h, a, func(ctx context.Context, s *session) (module.Result, error) {
+		s.engine.Before = before
+		return do(ctx, s)
+	})
 }
 
 func queueingOf(h *host.Host, a Common) (host.Queueing, error) {

@@ -201,7 +201,7 @@ func (c *call) carryOut(ctx context.Context, plan state.Plan, planErr error, o *
 			o.result = pending
 		}
 	case plan.Apply == nil:
-		o.comment = plan.Comment
+		o.comment, o.changes = plan.Comment, plan.Report
 	case c.test:
 		o.result, o.comment, o.changes = pending, plan.Comment, plan.Preview
 	default:

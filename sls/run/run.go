@@ -138,6 +138,14 @@ func (r *runner) newNodes(chunks []compile.Chunk) []*node {
 		}
 	}
 	for _, n := range nodes {
+		for _, ref := range compile.Refs(n.Args.Get("prerequired")) {
+			for _, i := range r.index.Find(ref) {
+				n.prerequired = append(n.prerequired, nodes[i])
+			}
+		}
+	}
+	// The compiler's prerequired gives Salt's order, but misses targets that are named by a glob or in names.
+	for _, n := range nodes {
 		for _, ref := range compile.Refs(n.Args.Get("prereq")) {
 			for _, i := range r.index.Find(ref) {
 				nodes[i].prerequired = append(nodes[i].prerequired, n)
@@ -318,6 +326,7 @@ const (
 func listenerOf(n *node) compile.Chunk {
 	c := *n.Chunk
 	c.ID, c.Function, c.Args = "listener_"+n.ID, watchFunction, n.Args.Copy().Set("sfun", n.Function)
+	c.Args.Delete("prerequired")
 	for _, kind := range kinds() {
 		c.Args.Delete(kind.key)
 	}

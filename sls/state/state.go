@@ -22,6 +22,8 @@ type Plan struct {
 	Comment  string
 	Preview  *value.Dict
 	Warnings []string
+	// Report is the changes of a plan that has no Apply. They count in a preview too.
+	Report *value.Dict
 	// Apply makes the change. It is nil if the machine is as it should be. If it fails, the comment is the
 	// outcome's, if it has one, and then the error.
 	Apply func(ctx context.Context, h *host.Host) (Outcome, error)

@@ -124,7 +124,10 @@ type watchArgs struct {
 
 func onWatch(ctx context.Context, _ *host.View, a watchArgs) (state.Plan, error) {
 	changes := value.NewDict("Requisites with changes", state.Current(ctx).Changed)
-	return pretend(bool(a.Result), a.Comment, changes), nil
+	if !a.Result {
+		return state.Plan{Preview: changes}, errors.New(a.Comment)
+	}
+	return state.Plan{Comment: a.Comment, Report: changes}, nil
 }
 
 type pillarArgs struct {

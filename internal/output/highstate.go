@@ -14,16 +14,15 @@ import (
 
 // StateOptions are the options of the highstate outputter.
 type StateOptions struct {
-	Mode        string      `arg:"state_output" default:"full" doc:"full, terse, mixed, changes or filter; with _id, IDs stand for names"`
-	Verbose     bool        `arg:"state_verbose" default:"true" doc:"show the states that changed nothing"`
-	DiffOnly    bool        `arg:"state_output_diff" doc:"the opposite of state_verbose"`
-	Profile     bool        `arg:"state_output_profile" default:"true" doc:"show times"`
-	Percentages bool        `arg:"state_output_pct" doc:"show the shares of successes and failures"`
-	Tabular     bool        `arg:"state_tabular" doc:"lay terse lines out in columns"`
-	Compress    bool        `arg:"state_compress_ids" doc:"show the states that names made of one ID as one"`
-	Terse       []string    `arg:"state_output_terse,commas" doc:"under filter, the results that get a line"`
-	Exclude     []string    `arg:"state_output_exclude,commas" doc:"under filter, the results that are left out"`
-	Others      *value.Dict `arg:",rest"`
+	Mode        string   `arg:"state_output" default:"full" doc:"full, terse, mixed, changes or filter; with _id, IDs stand for names"`
+	Verbose     bool     `arg:"state_verbose" default:"true" doc:"show the states that changed nothing"`
+	DiffOnly    bool     `arg:"state_output_diff" doc:"the opposite of state_verbose"`
+	Profile     bool     `arg:"state_output_profile" default:"true" doc:"show times"`
+	Percentages bool     `arg:"state_output_pct" doc:"show the shares of successes and failures"`
+	Tabular     bool     `arg:"state_tabular" doc:"lay terse lines out in columns"`
+	Compress    bool     `arg:"state_compress_ids" doc:"show the states that names made of one ID as one"`
+	Terse       []string `arg:"state_output_terse,commas" doc:"under filter, the results that get a line"`
+	Exclude     []string `arg:"state_output_exclude,commas" doc:"under filter, the results that are left out"`
 }
 
 // statePrinter lays out state runs.
@@ -36,8 +35,9 @@ type statePrinter struct {
 const changesIndent = 14
 
 func highstate(data any, o Options) (string, error) {
+	o.Failed = false // each state has a colour of its own
 	p := statePrinter{Options: o}
-	if err := module.Bind(&p.StateOptions, o.Config); err != nil {
+	if err := module.BindKnown(&p.StateOptions, o.Config); err != nil {
 		return "", fmt.Errorf("the option %w", err)
 	}
 	p.Mode, p.byID = strings.CutSuffix(strings.ToLower(p.Mode), "_id")
@@ -252,7 +252,7 @@ func (p *statePrinter) line(r stateResult, color Color) string {
 		name = r.id
 	}
 	if r.Has("warnings") {
-		warnings = p.Paint(LightRed, "Warnings:\n"+strings.Join(value.Strings(r.Get("warnings")), "\n")) + "\n"
+		warnings = p.Paint(LightRed, "Warnings:\n"+strings.Join(value.Strings(r.Get("warnings")), "\n"))
 	}
 	timed, started, took := p.Profile && r.Has("start_time"), r.Text("start_time"), r.Text("duration")
 	if p.Tabular {
@@ -260,7 +260,7 @@ func (p *statePrinter) line(r stateResult, color Color) string {
 		if timed {
 			text = fmt.Sprintf("%s [%7s ms] %s", started, took, text)
 		}
-		return warnings + p.Paint(color, text)
+		return strings.TrimPrefix(warnings+"\n", "\n") + p.Paint(color, text)
 	}
 	text := " Name: " + name + " - Function: " + r.module + "." + r.function + " - Result: " + word
 	if timed {

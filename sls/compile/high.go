@@ -255,6 +255,7 @@ func (x exclusions) hasSLS(sls string) bool {
 // Value is the high data as state.show_sls prints it.
 func (h *High) Value() any {
 	high := value.DictWithRoom(len(h.blocks) + 2)
+	high.Ordered = true
 	for _, b := range h.blocks {
 		high.Put(b.id, b.value())
 	}
@@ -273,6 +274,7 @@ func (h *High) Value() any {
 
 func (b *block) value() *value.Dict {
 	body := value.DictWithRoom(len(b.declarations) + 3)
+	body.Ordered = true
 	for _, d := range b.declarations {
 		body.Put(d.module, value.NewList(d.items...))
 	}

@@ -120,9 +120,10 @@ func namedArguments(f *registry.Function, given, declared *value.Dict) (args reg
 
 func callAll(ctx context.Context, h *host.Host, calls []call, older bool) (state.Outcome, error) {
 	var outcome state.Outcome
-	var called []string
+	var called, keys []string
 	var problems []error
 	for _, c := range calls {
+		keys = append(keys, c.key)
 		result, err := h.Call(ctx, c.function, c.args)
 		if err != nil {
 			problems = append(problems, fmt.Errorf("%s: %w", c.key, err))
@@ -140,6 +141,9 @@ func callAll(ctx context.Context, h *host.Host, calls []call, older bool) (state
 			continue
 		}
 		called = append(called, c.function)
+	}
+	if !older {
+		outcome.Extra = value.NewDict("name", keys)
 	}
 	if called != nil {
 		outcome.Comment = "Called " + strings.Join(called, ", ")

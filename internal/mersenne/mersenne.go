@@ -100,8 +100,15 @@ func (s *Source) Below(n int) int {
 	}
 }
 
-// Sample picks count different items.
-func (s *Source) Sample(items []any, count int) ([]any, error) {
+// Sample picks count different items as Salt does, which hashes a seed first. The seed may be None.
+func Sample(items []any, count int, seed any) ([]any, error) {
+	if seed != nil {
+		seed = fmt.Sprintf("%x", sha512.Sum512([]byte(value.Str(seed))))
+	}
+	s, err := New(seed)
+	if err != nil {
+		return nil, err
+	}
 	if count < 0 || count > len(items) {
 		return nil, fmt.Errorf("cannot pick %d of %d items", count, len(items))
 	}

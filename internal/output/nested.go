@@ -62,7 +62,7 @@ func (n *nester) write(data any, indent int, prefix string) {
 }
 
 func (n *nester) text(text string, indent int, prefix string) {
-	for _, line := range splitLines(text) {
+	for line := range value.Lines(text) {
 		n.line(indent, Green, prefix, line, "")
 		prefix = "  "[:len(prefix)]
 	}
@@ -113,21 +113,4 @@ func writeNoReturn(out *strings.Builder, data any, indent string, o Options) {
 			writeNoReturn(out, e.Value, indent+"    ", o)
 		}
 	}
-}
-
-// splitLines is Python's str.splitlines.
-func splitLines(text string) []string {
-	var lines []string
-	for text != "" {
-		end := strings.IndexAny(text, "\n\r\v\f\x1c\x1d\x1e\u0085\u2028\u2029")
-		if end < 0 {
-			return append(lines, text)
-		}
-		_, size := utf8.DecodeRuneInString(text[end:])
-		if strings.HasPrefix(text[end:], "\r\n") {
-			size++
-		}
-		lines, text = append(lines, text[:end]), text[end+size:]
-	}
-	return lines
 }

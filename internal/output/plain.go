@@ -23,7 +23,7 @@ func txt(data any, o Options) (string, error) {
 	}
 	var out strings.Builder
 	for id, returned := range returns.All() {
-		for _, line := range splitLines(value.Str(returned)) {
+		for line := range value.Lines(value.Str(returned)) {
 			out.WriteString(id + ": " + line + "\n")
 		}
 	}

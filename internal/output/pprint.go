@@ -104,7 +104,8 @@ func (p *prettier) text(text string, indent, following int) {
 		indent, following = indent+1, following+1
 	}
 	var chunks []string
-	for line := range strings.Lines(text) {
+	for line, end := range value.Lines(text) {
+		line += end
 		text = text[len(line):]
 		lastRoom := prettyWidth - indent
 		if text == "" {

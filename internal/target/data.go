@@ -108,7 +108,7 @@ func (p *pathCompiler) path(text, delimiter string) dataPath {
 	for end := strings.LastIndex(text, delimiter); end >= 0; end = strings.LastIndex(text[:end], delimiter) {
 		key, tail := text[:end], text[end+len(delimiter):]
 		if key == "*" {
-			tail = "*:" + tail
+			tail = text
 		}
 		path = append(path, split{key, delimiter, p.wanted(tail)})
 	}
@@ -122,6 +122,7 @@ func (p *pathCompiler) wanted(text string) *wanted {
 	w := &wanted{scalar: p.scalar(text)}
 	p.tails[text] = w
 	w.key, w.anyKey = strings.CutPrefix(text, "*:")
+	p.valid = p.valid || w.key == "*" // any dict will do
 	w.rest = p.wanted(w.key)
 	w.below = p.path(w.key, ":") // Salt forgets a custom delimiter here
 	return w

@@ -9,11 +9,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"slices"
-	"strconv"
-	"strings"
 
 	"natron/internal/module"
 	"natron/internal/pattern"
@@ -199,7 +196,7 @@ func startsLike(expr string) (func(string) bool, error) {
 }
 
 func subnetTerm(text string) (predicate, error) {
-	subnet, err := ParseSubnet(text)
+	subnet, err := pattern.Subnet(text)
 	if err != nil {
 		return nil, err
 	}
@@ -213,25 +210,6 @@ func subnetTerm(text string) (predicate, error) {
 			return err == nil && subnet.Contains(address)
 		})
 	}, nil
-}
-
-// ParseSubnet reads an address, ADDRESS/BITS or ADDRESS/NETMASK.
-func ParseSubnet(text string) (netip.Prefix, error) {
-	host, size, hasSize := strings.Cut(text, "/")
-	address, err := netip.ParseAddr(host)
-	if err == nil && !hasSize {
-		return netip.PrefixFrom(address, address.BitLen()), nil
-	}
-	if mask, err := netip.ParseAddr(size); err == nil {
-		if ones, bits := net.IPMask(mask.AsSlice()).Size(); bits > 0 {
-			size = strconv.Itoa(ones)
-		}
-	}
-	subnet, err := netip.ParsePrefix(host + "/" + size)
-	if err != nil {
-		return netip.Prefix{}, fmt.Errorf("'%s' is not an IP address or a subnet", text)
-	}
-	return subnet, nil
 }
 
 func anyOf(terms ...predicate) predicate {

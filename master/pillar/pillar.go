@@ -13,7 +13,6 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"sync"
 
 	"natron/internal/config"
 	"natron/internal/module"
@@ -21,6 +20,7 @@ import (
 	"natron/internal/version"
 	"natron/master/files"
 	"natron/minion/host"
+	"natron/sls/top"
 )
 
 type options struct {
@@ -53,7 +53,7 @@ type Compiler struct {
 	log       *slog.Logger
 	roots     host.Files
 	err       error
-	warned    sync.Map
+	noted     top.Noted
 }
 
 // New makes a compiler for the pillar_roots and ext_pillar of cfg. Templates can call functions.

@@ -38,7 +38,7 @@ func (r *Run) Tree(ctx context.Context, files host.Files) (*value.Dict, error) {
 
 func (r *Run) render(ctx context.Context, files host.Files, file *top.File, vars *value.Dict) (any, error) {
 	return render.Data(ctx, r.Host.View, render.Source{
-		Name: file.Env + ":" + file.Path, Path: file.Path, Env: file.Env, SLS: file.SLS, Text: file.Text, Vars: vars, Files: files,
+		Name: file.Name(), Path: file.Path, Env: file.Env, SLS: file.SLS, Text: file.Text, Vars: vars, Files: files,
 	})
 }
 
@@ -53,29 +53,7 @@ func (r *Run) selected(ctx context.Context, tree *top.Tree) ([]top.Match, error)
 	}
 	options := target.OptionsFrom(r.config.Options)
 	minion := target.Minion{ID: r.Host.Config.ID, Grains: r.grains, Pillar: r.known.pillar}
-	return top.Select(entries, r.PillarEnv, func(entry *top.Entry) (bool, error) {
-		matcher, err := target.Compile(entry.Target, entry.Kind, options)
-		if errors.Is(err, target.ErrUnknownNodegroup) {
-			// A tree that masterless runs share with a master names groups that only the master has.
-			r.warnOnce(entry, "a nodegroup that is not defined, and so matches nothing")
-			return false, nil
-		}
-		if err != nil {
-			return false, err
-		}
-		for _, form := range matcher.Forms() {
-			r.warnOnce(entry, string(form)+"; Salt would not read it so")
-		}
-		return matcher.Match(minion), nil
-	})
-}
-
-// warnOnce keys on the line, not the target, which a template may make from a minion's grains.
-func (r *Run) warnOnce(entry *top.Entry, what string) {
-	place := fmt.Sprintf("%s:%s, line %d", entry.File.Env, entry.File.Path, entry.Line())
-	if _, before := r.warned.LoadOrStore(place+what, true); !before {
-		r.log.Warn("a target in the pillar's top file has "+what, "place", place)
-	}
+	return top.Select(entries, r.PillarEnv, top.Matcher(minion, options, r.log, &r.noted))
 }
 
 // environment compiles the SLS files that one environment gives to a minion.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"natron/internal/module"
-	"natron/internal/target"
+	"natron/internal/pattern"
 	"natron/internal/value"
 	"natron/minion/host"
 )
@@ -18,7 +18,7 @@ type subnet struct{ netip.Prefix }
 
 // ParseArg leaves empty text as an invalid subnet, which holds no address.
 func (s *subnet) ParseArg(v any) (err error) {
-	if s.Prefix, err = target.ParseSubnet(value.Str(v)); err != nil && v != "" {
+	if s.Prefix, err = pattern.Subnet(value.Str(v)); err != nil && v != "" {
 		return module.WrongType("a subnet such as 10.0.0.0/8", v)
 	}
 	return nil
@@ -45,13 +45,6 @@ func ofAddress[R any](answer func(netip.Addr) R) func(context.Context, *host.Hos
 	return func(_ context.Context, _ *host.Host, a addressArgs) (R, error) { return answer(a.Address.Addr), nil }
 }
 
-// isPrivate follows Python, for which every reserved block but 100.64.0.0/10 is private.
-func isPrivate(a netip.Addr) bool {
-	reserved := "0.0.0.0/8 192.0.0.0/24 192.0.2.0/24 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 240.0.0.0/4 ::/128 100::/64 2001::/23 2001:db8::/32"
-	return a.IsPrivate() || a.IsLoopback() || a.IsLinkLocalUnicast() ||
-		slices.ContainsFunc(strings.Fields(reserved), func(block string) bool { return netip.MustParsePrefix(block).Contains(a) })
-}
-
 func reversePointer(a netip.Addr) string {
 	labels, zone := strings.Split(a.String(), "."), ".in-addr.arpa"
 	if a.Is6() {
@@ -76,7 +69,7 @@ type maskArgs struct {
 }
 
 func subnetOf(_ context.Context, _ *host.Host, a maskArgs) (string, error) {
-	p, err := target.ParseSubnet(strings.TrimSuffix(a.Address+"/"+a.Mask, "/"))
+	p, err := pattern.Subnet(strings.TrimSuffix(a.Address+"/"+a.Mask, "/"))
 	return p.Masked().String(), err
 }
 

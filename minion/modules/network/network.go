@@ -32,7 +32,7 @@ var Module = module.New("network",
 	module.Func("ip_in_subnet", addressInSubnet, "Tell whether an address is in a subnet.", "salt '*' network.ip_in_subnet 10.1.2.3 10.0.0.0/8").Harmless(),
 	module.Func("calc_net", subnetOf, "Return the subnet of an address.", "salt '*' network.calc_net 10.1.2.3 255.255.0.0").Harmless(),
 	module.Func("convert_cidr", convertCIDR, "Return the network address, mask and broadcast address of a subnet.", "salt '*' network.convert_cidr 10.1.0.0/16").Harmless(),
-	module.Func("is_private", ofAddress(isPrivate), "Tell whether an address is not routed on the internet.", "salt '*' network.is_private 10.1.2.3").Harmless(),
+	module.Func("is_private", ofAddress(pattern.IsPrivate), "Tell whether an address is not routed on the internet.", "salt '*' network.is_private 10.1.2.3").Harmless(),
 	module.Func("is_loopback", ofAddress(netip.Addr.IsLoopback), "Tell whether an address is a loopback one.", "salt '*' network.is_loopback 127.0.0.1").Harmless(),
 	module.Func("reverse_ip", ofAddress(reversePointer), "Return the name of an address's PTR record.", "salt '*' network.reverse_ip 10.1.2.3").Harmless(),
 	module.Func("get_hostname", hostname, "Return the host name.", "salt '*' network.get_hostname").Harmless(),
@@ -151,7 +151,7 @@ func (a addressesArgs) admits(ip netip.Addr) bool {
 	if a.Subnet != nil && a.Subnet.IsValid() {
 		return a.Subnet.Contains(ip)
 	}
-	return a.Type == "" || isPrivate(ip) == (a.Type == "private")
+	return a.Type == "" || pattern.IsPrivate(ip) == (a.Type == "private")
 }
 
 func (a addressesArgs) list(family func(netip.Addr) bool) ([]netip.Addr, error) {

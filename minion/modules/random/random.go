@@ -11,7 +11,6 @@ import (
 
 	"natron/internal/mersenne"
 	"natron/internal/module"
-	"natron/internal/value"
 	"natron/minion/host"
 	"natron/minion/modules/hashutil"
 )
@@ -140,17 +139,8 @@ type sampleArgs struct {
 	seedArgs
 }
 
-func sample(_ context.Context, _ *host.Host, a sampleArgs) (picked []any, err error) {
-	if a.Seed != nil {
-		if a.Seed, err = hashutil.Digest("sha512", value.Str(a.Seed)); err != nil {
-			return nil, err
-		}
-	}
-	source, err := mersenne.New(a.Seed)
-	if err != nil {
-		return nil, err
-	}
-	return source.Sample(a.Items, a.Size)
+func sample(_ context.Context, _ *host.Host, a sampleArgs) ([]any, error) {
+	return mersenne.Sample(a.Items, a.Size, a.Seed)
 }
 
 type shuffleArgs struct {

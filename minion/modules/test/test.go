@@ -16,6 +16,7 @@ import (
 	"natron/internal/value"
 	"natron/internal/version"
 	"natron/minion/host"
+	"natron/minion/modules/internal/retry"
 )
 
 // Module lists what package test offers.
@@ -123,12 +124,8 @@ type sleepArgs struct {
 }
 
 func sleep(ctx context.Context, _ *host.Host, a sleepArgs) (bool, error) {
-	select {
-	case <-time.After(a.Length):
-		return true, nil
-	case <-ctx.Done():
-		return false, context.Cause(ctx)
-	}
+	err := retry.Sleep(ctx, a.Length)
+	return err == nil, err
 }
 
 type randomSleepArgs struct {

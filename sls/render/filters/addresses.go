@@ -3,11 +3,11 @@ package filters
 import (
 	"encoding/hex"
 	"math"
-	"math/bits"
 	"net/netip"
 	"slices"
 	"strings"
 
+	"natron/internal/pattern"
 	"natron/internal/value"
 	"natron/sls/render/py"
 )
@@ -65,20 +65,12 @@ func parseAddress(x any) (address, bool) {
 		return address{netip.AddrFrom4([4]byte{byte(n >> 24), byte(n >> 16), byte(n >> 8), byte(n)}), -1}, true
 	}
 	text, _ := x.(string)
-	host, length, hasLength := strings.Cut(text, "/")
-	addr, err := netip.ParseAddr(host)
-	if err != nil || !hasLength {
+	if !strings.Contains(text, "/") {
+		addr, err := netip.ParseAddr(text)
 		return address{addr, -1}, err == nil
 	}
-	if mask, err := netip.ParseAddr(length); err == nil && mask.Is4() && addr.Is4() {
-		ones := 0
-		for _, b := range mask.As4() {
-			ones += bits.OnesCount8(b)
-		}
-		return address{addr, ones}, netip.PrefixFrom(netip.AddrFrom4([4]byte{255, 255, 255, 255}), ones).Masked().Addr() == mask
-	}
-	prefix, err := netip.ParsePrefix(text)
-	return address{addr, prefix.Bits()}, err == nil
+	prefix, err := pattern.Subnet(text)
+	return address{prefix.Addr(), prefix.Bits()}, err == nil
 }
 
 func (a address) within(networks string) bool {
@@ -91,8 +83,7 @@ func (a address) within(networks string) bool {
 func (a address) is(option string) bool {
 	switch option {
 	case "private":
-		return a.within("0.0.0.0/8 10.0.0.0/8 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24 192.0.2.0/24 192.168.0.0/16 " +
-			"198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 240.0.0.0/4 ::/127 ::ffff:0:0/96 100::/64 2001::/23 2001:db8::/32 fc00::/7 fe80::/10")
+		return pattern.IsPrivate(a.Addr)
 	case "global", "public":
 		return !a.is("private")
 	case "link-local", "linklocal", "link_local", "ll":

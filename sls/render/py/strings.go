@@ -169,19 +169,11 @@ func rsplit(s string, p Bound) *value.List {
 // Lines is s.splitlines(keepEnds).
 func Lines(s string, keepEnds bool) []string {
 	var lines []string
-	for s != "" {
-		end := strings.IndexAny(s, "\n\r\v\f\x1c\x1d\x1e\u0085\u2028\u2029")
-		if end < 0 {
-			return append(lines, s)
-		}
-		next := end + offset(s[end:], 1)
-		if strings.HasPrefix(s[end:], "\r\n") {
-			next++
-		}
+	for line, end := range value.Lines(s) {
 		if keepEnds {
-			end = next
+			line += end
 		}
-		lines, s = append(lines, s[:end]), s[next:]
+		lines = append(lines, line)
 		CheckSize(len(lines), 16)
 	}
 	return lines

@@ -10,7 +10,7 @@ import (
 func Sleep(ctx context.Context, pause time.Duration) error {
 	select {
 	case <-ctx.Done():
-		return ctx.Err()
+		return context.Cause(ctx)
 	case <-time.After(pause):
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"slices"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -125,13 +126,17 @@ func (w *jsonWriter) next(comma bool, depth int) {
 	if len(w.out) > maxJSON || w.Indent > MaxText/MaxDepth {
 		panic(ErrTooLarge)
 	}
+	if cap(w.out)-len(w.out) < len(w.out)/16 { // append would grow a large buffer in small steps
+		w.out = slices.Grow(w.out, len(w.out))
+	}
 	if comma {
 		w.out = append(w.out, w.Comma...)
 	}
 	if w.Lines {
 		w.out = append(w.out, '\n')
-		for range depth * w.Indent {
-			w.out = append(w.out, ' ')
+		const spaces = "                                "
+		for left := depth * w.Indent; left > 0; left -= len(spaces) {
+			w.out = append(w.out, spaces[:min(left, len(spaces))]...)
 		}
 	}
 }

@@ -40,6 +40,11 @@ type YAMLScalar struct {
 // Parse reads one document.
 func (p YAMLParser) Parse(file, text string) (any, error) {
 	text = TrimBOM(text)
+	if p.Resolve == nil {
+		if v, ok := parseSimpleYAML(text, p.Ordered); ok {
+			return v, nil
+		}
+	}
 	root, line, err := readYAMLTree(text)
 	if err != nil {
 		return nil, &SourceError{File: file, Line: line, Text: text, Err: err}

@@ -38,7 +38,7 @@ func (e Effects) MayHaveCaused(path string) bool {
 
 // NoteChange is for the engine: a state of this module and name changed something.
 func NoteChange(ctx context.Context, module, name string) {
-	run, ok := ctx.Value(stateRunKey{}).(*StateRun)
+	run, ok := ctx.Value(stateRunKey{}).(*stateRun)
 	if !ok {
 		return
 	}

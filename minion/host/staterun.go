@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/gofrs/flock"
@@ -34,15 +33,16 @@ type Queueing struct {
 // stateRuns is the [Part] in which the state runs of this process line up. The first has the turn.
 type stateRuns struct {
 	mu   sync.Mutex
-	line []*StateRun
+	line []*stateRun
 }
 
-// StateRun is one state run's hold on the machine.
-type StateRun struct {
+// stateRun is one state run's hold on the machine.
+type stateRun struct {
 	machine *Machine
 	job     Job
 	first   chan struct{} // closed once it is first in line
 	locks   []*flock.Flock
+	hasTurn bool
 
 	mu      sync.Mutex
 	effects Effects
@@ -62,9 +62,10 @@ func (h *Host) BeginStateRun(ctx context.Context, q Queueing) (_ context.Context
 	if err := os.MkdirAll(h.Config.CacheDir, 0o700); err != nil {
 		return nil, nil, err
 	}
-	run := &StateRun{machine: h.Machine, job: h.Job, first: make(chan struct{})}
+	run := &stateRun{machine: h.Machine, job: h.Job, first: make(chan struct{})}
 	if err = run.takeTurn(ctx, q); err == nil {
-		run.describe()
+		run.describe(run.job.describe())
+		run.hasTurn = true
 	} else if errors.Is(err, ErrStateRunBusy) && q.Concurrent {
 		run.release()
 		err = nil
@@ -80,7 +81,7 @@ func (h *Host) BeginStateRun(ctx context.Context, q Queueing) (_ context.Context
 	return context.WithValue(ctx, stateRunKey{}, run), run.end, nil
 }
 
-func (r *StateRun) takeTurn(ctx context.Context, q Queueing) error {
+func (r *stateRun) takeTurn(ctx context.Context, q Queueing) error {
 	if !Part[stateRuns](r.machine).join(r, q) {
 		return ErrStateRunBusy
 	}
@@ -97,7 +98,7 @@ func (r *StateRun) takeTurn(ctx context.Context, q Queueing) error {
 	return r.hold(ctx, turn, turn.TryLock, wait)
 }
 
-func (s *stateRuns) join(r *StateRun, q Queueing) bool {
+func (s *stateRuns) join(r *stateRun, q Queueing) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	at := len(s.line)
@@ -115,7 +116,7 @@ func (s *stateRuns) join(r *StateRun, q Queueing) bool {
 	return true
 }
 
-func (s *stateRuns) leave(r *StateRun) {
+func (s *stateRuns) leave(r *stateRun) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	at := slices.Index(s.line, r)
@@ -127,7 +128,7 @@ func (s *stateRuns) leave(r *StateRun) {
 	}
 }
 
-func (r *StateRun) hold(ctx context.Context, lock *flock.Flock, try func() (bool, error), wait func() error) error {
+func (r *stateRun) hold(ctx context.Context, lock *flock.Flock, try func() (bool, error), wait func() error) error {
 	got, err := try()
 	if err == nil && !got {
 		err = awaitLock(ctx, lock, wait)
@@ -156,7 +157,7 @@ func awaitLock(ctx context.Context, lock *flock.Flock, wait func() error) error 
 	}
 }
 
-func (r *StateRun) release() {
+func (r *stateRun) release() {
 	for _, lock := range slices.Backward(r.locks) {
 		_ = lock.Close() // closing the file ends the lock in any case
 	}
@@ -164,8 +165,11 @@ func (r *StateRun) release() {
 	Part[stateRuns](r.machine).leave(r)
 }
 
-func (r *StateRun) end() {
+func (r *stateRun) end() {
 	defer r.release()
+	if r.hasTurn {
+		r.describe("")
+	}
 	if err := r.machine.storeEffects(r.effects); err != nil {
 		r.machine.Log.Warn("beacons cannot learn what a state run changed", "error", err)
 	}
@@ -177,16 +181,17 @@ func (j Job) describe() string {
 }
 
 // describe is only for messages, so a full disk does not stop the run.
-func (r *StateRun) describe() {
-	_ = os.WriteFile(r.machine.stateFile(busyFile), []byte(r.job.describe()), 0o600)
+func (r *stateRun) describe(text string) {
+	_ = os.WriteFile(r.machine.stateFile(busyFile), []byte(text), 0o600)
 }
 
 // RunningStates describes the state run that is under way, in this process or another, and those that wait here.
 func (m *Machine) RunningStates() []string {
 	var running []string
 	if m.StateRunUnderWay() {
-		text, _ := os.ReadFile(m.stateFile(busyFile))
-		running = append(running, strings.TrimSpace(string(text)))
+		if text, _ := os.ReadFile(m.stateFile(busyFile)); len(text) > 0 {
+			running = append(running, string(text))
+		}
 	}
 	runs := Part[stateRuns](m)
 	runs.mu.Lock()

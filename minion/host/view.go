@@ -33,6 +33,7 @@ type View struct {
 	ownGrains cached
 	ownPillar cached
 	memos     sync.Map
+	forkOf    *View // whose memos it shares
 }
 
 // Host is a [View] that may also change the machine.
@@ -41,6 +42,24 @@ type Host struct{ *View }
 // NewHost begins a job on the machine's own link.
 func (m *Machine) NewHost(job Job) *Host {
 	return &Host{&View{Machine: m, Link: m.Link, Job: job, Config: m.Config}}
+}
+
+// Fork is the job as one of its parallel states sees it: with its own copy of the grains and the pillar, since
+// templates change those in place.
+func (h *Host) Fork() *Host {
+	fork := &View{Machine: h.Machine, Link: h.Link, Job: h.Job, Config: h.Config, forkOf: h.View}
+	fork.pinned.Store(h.pinned.Load())
+	h.ownGrains.copyTo(&fork.ownGrains)
+	h.ownPillar.copyTo(&fork.ownPillar)
+	return &Host{fork}
+}
+
+func (c *cached) copyTo(other *cached) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.data != nil {
+		other.set(value.Clone(c.data))
+	}
 }
 
 // Grains returns the job's own copy of the grains, which templates are free to change.
@@ -132,6 +151,9 @@ func (r *Refreshes) notify() {
 // Memo returns the job's one T, which starts as the zero value: the place for what a state run reads once.
 // Parallel states share it, so T needs a lock.
 func Memo[T any](v *View) *T {
+	for v.forkOf != nil {
+		v = v.forkOf
+	}
 	memo, ok := v.memos.Load((*T)(nil))
 	if !ok {
 		memo, _ = v.memos.LoadOrStore((*T)(nil), new(T))

@@ -32,7 +32,7 @@ func checkStates(ctx context.Context, s *Site) {
 	s.Each(func(f *File) {
 		earlier := len(s.findings)
 		chunks, known := s.Chunks(ctx, f)
-		if !known && f.imported && !f.broken { // it holds data or macros, not states
+		if mayBeData := f.imported || strings.Contains("/"+f.Path, "/pillar/"); !known && mayBeData && !f.broken {
 			s.findings, f.Kind = s.findings[:earlier], Template
 			return
 		}
@@ -181,7 +181,7 @@ func (s *Site) checkSources(ctx context.Context, c *compile.Chunk) {
 
 func (s *Site) checkRequisites(ctx context.Context, c *compile.Chunk, index *run.Index, lost Severity) {
 	for key, requisite := range c.Args.All() {
-		if !run.IsRequisite(key) || key == "onfail_stop" {
+		if !compile.IsRequisite(key) || key == "onfail_stop" {
 			continue
 		}
 		if plain, reversed := strings.CutSuffix(key, "_in"); reversed && strings.Contains(plain, "_") {
@@ -202,14 +202,14 @@ func checkIndentation(s *Site, f *File) {
 	for id, body := range ids.All() {
 		modules, _ := body.(*value.Dict)
 		for key, items := range modules.All() {
-			if run.IsRequisite(key) {
+			if compile.IsRequisite(key) {
 				s.Report(Warning, f.FaultAt(fmt.Errorf("ID '%s': %s is not in a state's list of arguments, and has no effect", id, key), id, key))
 			}
 			seen := map[string]bool{}
 			for _, item := range value.OneOrMany(items) {
 				args, _ := item.(*value.Dict)
 				for name := range args.All() {
-					if seen[name] && name != "names" && id != "extend" && !run.IsRequisite(key) {
+					if seen[name] && name != "names" && id != "extend" && !compile.IsRequisite(key) {
 						s.Report(Warning, f.FaultAt(fmt.Errorf("ID '%s': '%s' is given twice, and only the last counts", id, name), id, key, name))
 					}
 					seen[name] = true

@@ -13,17 +13,6 @@ import (
 	"natron/sls/compile"
 )
 
-// IsRequisite reports whether an argument only links states.
-func IsRequisite(key string) bool {
-	key = strings.TrimSuffix(key, "_in")
-	switch key {
-	case "require", "require_any", "watch", "watch_any", "onchanges", "onchanges_any", "onfail", "onfail_any",
-		"onfail_all", "onfail_stop", "prereq", "prerequired", "listen", "use":
-		return true
-	}
-	return false
-}
-
 // isGlobal reports whether any state takes the argument.
 func isGlobal(key string) bool {
 	switch key {
@@ -58,7 +47,7 @@ func Arguments(f *module.Function, c *compile.Chunk) *value.Dict {
 	for _, e := range c.Args.Entries() {
 		key := value.Str(e.Key)
 		ours := isGlobal(key) || guarded && slices.Contains(forConditions[:], key) && !takes(f, "")
-		if !IsRequisite(key) && (!ours || takes(f, key)) {
+		if !compile.IsRequisite(key) && (!ours || takes(f, key)) {
 			args.Put(e.Key, value.Clone(e.Value))
 		}
 	}

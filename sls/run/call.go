@@ -19,6 +19,7 @@ import (
 // call is one turn of one state, or a trial of it.
 type call struct {
 	*runner
+	host     *host.Host
 	node     *node
 	turn     state.Turn
 	test     bool
@@ -35,7 +36,7 @@ func (r *runner) newCall(n *node, changed []string, test bool) *call {
 	}
 	turn := state.Turn{Tag: n.tag, ID: n.ID, SLS: n.SLS, Env: cmp.Or(env, "base"), Changed: changed, Declared: n.Args}
 	turn.Required = func() []state.Requirement { return r.requirements(n) }
-	return &call{runner: r, node: n, turn: turn, test: test}
+	return &call{runner: r, host: r.host, node: n, turn: turn, test: test}
 }
 
 // start runs a state whose requisites are met: to its end, unless it is parallel.
@@ -49,7 +50,7 @@ func (r *runner) start(ctx context.Context, n *node, changed []string) {
 	if c.prepare() == nil {
 		c.guard = new(c.checkConditions(state.WithTurn(ctx, &c.turn)))
 	}
-	n.ended = make(chan struct{})
+	c.host, n.ended = r.host.Fork(), make(chan struct{})
 	r.parallel.Go(func() {
 		defer close(n.ended)
 		r.end(ctx, n, c.run(ctx))
@@ -214,7 +215,7 @@ func (c *call) reload(ctx context.Context) error {
 		return nil
 	}
 	if c.options.ReloadGrains {
-		if err := c.host.RefreshGrains(); err != nil {
+		if err := c.runner.host.RefreshGrains(); err != nil {
 			return fmt.Errorf("reload_grains: %w", err)
 		}
 	}
@@ -223,7 +224,7 @@ func (c *call) reload(ctx context.Context) error {
 	}
 	reload := c.ReloadPillar
 	if reload == nil {
-		reload = c.host.RefreshPillar
+		reload = c.runner.host.RefreshPillar
 	}
 	if err := reload(ctx); err != nil {
 		c.halted.Store(true) // later states must not apply a pillar that is known to be out of date

@@ -90,7 +90,7 @@ func ParseFile(path, text string) (*value.Dict, error) {
 	}
 	grains, ok := data.(*value.Dict)
 	if !ok {
-		return nil, &value.SourceError{File: path, Line: max(1, value.YAMLLine(text)), Text: text, Err: errors.New("a grains file holds lines of `name: value`")}
+		return nil, &value.SourceError{File: path, Line: 1, Text: text, Err: errors.New("a grains file holds lines of `name: value`")}
 	}
 	return grains, nil
 }

@@ -18,6 +18,7 @@ import (
 	"natron/minion/host"
 	"natron/minion/modules/disk"
 	"natron/minion/modules/internal/proc"
+	"natron/sls/render/filters"
 )
 
 // Module lists what package status offers.
@@ -35,6 +36,7 @@ var Module = module.New("status",
 	module.Func("version", version, "Return the kernel's version line.", "salt '*' status.version").Harmless(),
 	module.Func("diskusage", diskUsage, "Return the free and total bytes of file systems.", "salt '*' status.diskusage / 'ext?'").Harmless(),
 	module.Func("pid", pids, "Return the ids of the processes whose command lines match, one a line.", "salt '*' status.pid sshd").Harmless(),
+	module.Func("time", clock, "Return the time.", "salt '*' status.time %H:%M").Harmless(),
 	module.Func("all_status", all, "Return most of the other reports at once.", "salt '*' status.all_status").Harmless(),
 )
 
@@ -134,6 +136,14 @@ func uptime(ctx context.Context, h *host.Host, _ module.NoArgs) (*value.Dict, er
 		d.Set("users", strings.Count(out.Stdout, "\n"))
 	}
 	return d, err
+}
+
+type clockArgs struct {
+	Format string `arg:"format" default:"%A, %d. %B %Y %I:%M%p" doc:"as for strftime"`
+}
+
+func clock(_ context.Context, _ *host.Host, a clockArgs) (string, error) {
+	return filters.Strftime(time.Now(), a.Format), nil
 }
 
 type diskArgs struct {

@@ -20,10 +20,11 @@ func formatTime(x any, p py.Bound) string {
 		}
 		at = time.UnixMicro(int64(math.RoundToEven(seconds * 1e6)))
 	}
-	return strftime(at, p.Text(0, "%Y-%m-%d"))
+	return Strftime(at, p.Text(0, "%Y-%m-%d"))
 }
 
-func strftime(at time.Time, format string) string {
+// Strftime formats a time as Python does on Linux.
+func Strftime(at time.Time, format string) string {
 	var out strings.Builder
 	for {
 		text, rest, _ := strings.Cut(format, "%")

@@ -13,7 +13,7 @@ import (
 	"natron/internal/value"
 )
 
-// Write turns data into text with no final line break. The options are those of the Python library behind the
+// Write turns data into text. The options are those of the Python library behind the
 // format; one that natron lacks is an error.
 func Write(format string, data any, options *value.Dict) (text string, err error) {
 	switch format {
@@ -23,6 +23,10 @@ func Write(format string, data any, options *value.Dict) (text string, err error
 		return withOptions(options, data, writeJSON)
 	case "python":
 		return withOptions(options, data, writePython)
+	case "configparser":
+		return withOptions(options, data, writeSections)
+	case "keyvalue":
+		return withOptions(options, data, writePairs)
 	}
 	return "", unknown(format)
 }

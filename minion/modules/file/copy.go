@@ -117,7 +117,7 @@ func copyContent(h *host.Host, from, to string, opts host.WriteOptions) error {
 
 // copyTree copies a file, a link, or a folder with all that it holds, into whatever is there already.
 func copyTree(h *host.Host, from, to string, info fs.FileInfo, accessFor func(string, fs.FileInfo) Access) error {
-	if info.IsDir() && isBelow(to, from) {
+	if info.IsDir() && IsBelow(to, from) {
 		return fmt.Errorf("cannot copy %s into itself", from)
 	}
 	finish := h.BatchWrites()
@@ -147,8 +147,8 @@ func copyEntry(h *host.Host, from, to string, info fs.FileInfo, accessFor func(s
 	return cmp.Or(err, access.enforceAt(to, true))
 }
 
-// isBelow goes by the names alone, and counts a folder as below itself.
-func isBelow(path, folder string) bool {
+// IsBelow reports whether path is folder or within it, by the names alone.
+func IsBelow(path, folder string) bool {
 	separator := string(filepath.Separator)
 	return strings.HasPrefix(filepath.Clean(path)+separator, strings.TrimSuffix(filepath.Clean(folder), separator)+separator)
 }

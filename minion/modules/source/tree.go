@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"natron/internal/module"
 	"natron/minion/host"
+	"natron/sls/state"
 )
 
 // atOnce is how many files of a tree are fetched and written at a time.
@@ -81,9 +83,17 @@ func (l List) FirstTree(ctx context.Context, v *host.View, opts Options) (entrie
 	return entries, err
 }
 
-// Each calls work for 0 to n-1, a few at a time, which hides the wait for the master and the disk. It goes on
-// after a failure, and returns the first.
+// Each calls work for 0 to n-1, a few at a time, which hides the wait for the master and the disk.
+// It returns the first failure.
 func Each(ctx context.Context, n int, work func(i int) error) error {
+	if state.Current(ctx).Declared.Has("umask") { // a state's umask holds only in its own goroutine
+		for i := range n {
+			if err := cmp.Or(work(i), ctx.Err()); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	var group errgroup.Group
 	group.SetLimit(atOnce)
 	for i := 0; i < n && ctx.Err() == nil; i++ {

@@ -3,8 +3,10 @@ package modules
 
 import (
 	"natron/internal/module"
+	"natron/minion/modules/archive"
 	"natron/minion/modules/cmd"
 	"natron/minion/modules/config"
+	"natron/minion/modules/cp"
 	"natron/minion/modules/cron"
 	"natron/minion/modules/defaults"
 	"natron/minion/modules/dig"
@@ -12,11 +14,13 @@ import (
 	"natron/minion/modules/dnsutil"
 	"natron/minion/modules/environ"
 	"natron/minion/modules/file"
+	"natron/minion/modules/git"
 	"natron/minion/modules/grains"
 	"natron/minion/modules/group"
 	"natron/minion/modules/hashutil"
 	"natron/minion/modules/hosts"
 	"natron/minion/modules/http"
+	"natron/minion/modules/ini"
 	"natron/minion/modules/log"
 	"natron/minion/modules/loop"
 	"natron/minion/modules/match"
@@ -42,21 +46,25 @@ import (
 // All returns every module, in alphabetical order.
 func All() []module.Module {
 	return []module.Module{
+		archive.Module,
 		cmd.Module,
 		config.Module,
+		cp.Module,
 		cron.Module,
 		defaults.Module,
 		dig.Module,
 		disk.Module,
 		dnsutil.Module,
-		file.Module,
 		environ.Module,
+		file.Module,
+		git.Module,
 		grains.Module,
 		group.Module,
 		hashutil.Module,
 		hosts.Module,
 		hosts.States,
 		http.Module,
+		ini.Module,
 		log.Module,
 		loop.Module,
 		match.Module,
@@ -70,10 +78,10 @@ func All() []module.Module {
 		random.Module,
 		service.Module,
 		shadow.Module,
+		slsutil.Module,
 		ssh.Auth,
 		ssh.KnownHosts,
 		ssh.Module,
-		slsutil.Module,
 		state.Module,
 		status.Module,
 		sys.Module,

@@ -182,4 +182,3 @@ func getTemplate(ctx context.Context, h *host.Host, a templateArgs) (any, error)
 		return dest, h.WriteFile(dest, []byte(text), opts)
 	})
 }
-

@@ -24,7 +24,9 @@ type listArgs struct {
 	Prefix string `arg:"prefix" doc:"list only the paths that start with this"`
 }
 
-func envs(ctx context.Context, h *host.Host, _ module.NoArgs) ([]string, error) { return h.Files.Envs(ctx) }
+func envs(ctx context.Context, h *host.Host, _ module.NoArgs) ([]string, error) {
+	return h.Files.Envs(ctx)
+}
 
 func (a listArgs) list(ctx context.Context, h *host.Host) ([]host.FileInfo, error) {
 	prefix := strings.Trim(a.Prefix, "/")
@@ -47,9 +49,13 @@ func (a listArgs) paths(ctx context.Context, h *host.Host, folders bool) (paths 
 	return paths, err
 }
 
-func listFiles(ctx context.Context, h *host.Host, a listArgs) ([]string, error) { return a.paths(ctx, h, false) }
+func listFiles(ctx context.Context, h *host.Host, a listArgs) ([]string, error) {
+	return a.paths(ctx, h, false)
+}
 
-func listFolders(ctx context.Context, h *host.Host, a listArgs) ([]string, error) { return a.paths(ctx, h, true) }
+func listFolders(ctx context.Context, h *host.Host, a listArgs) ([]string, error) {
+	return a.paths(ctx, h, true)
+}
 
 func listLinks(ctx context.Context, h *host.Host, a listArgs) (map[string]string, error) {
 	infos, err := a.list(ctx, h)

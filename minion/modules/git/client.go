@@ -38,7 +38,9 @@ type client struct {
 	url    string // the remote that the https login is for
 }
 
-func (l login) in(v *host.View, folder string) client { return client{login: l, view: v, folder: folder} }
+func (l login) in(v *host.View, folder string) client {
+	return client{login: l, view: v, folder: folder}
+}
 
 var urlLogin = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(https?://)[^/@\s]+@`) })
 

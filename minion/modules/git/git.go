@@ -100,7 +100,9 @@ type plainArgs struct {
 }
 
 func plain(command ...string) func(context.Context, *host.Host, plainArgs) (string, error) {
-	return func(ctx context.Context, h *host.Host, a plainArgs) (string, error) { return a.call(ctx, h, a.cwd, command) }
+	return func(ctx context.Context, h *host.Host, a plainArgs) (string, error) {
+		return a.call(ctx, h, a.cwd, command)
+	}
 }
 
 type wordArgs struct {

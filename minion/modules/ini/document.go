@@ -223,4 +223,6 @@ func (d *document) updateSection(section string, wanted *value.Dict, strict bool
 	return changes, nil
 }
 
-func beforeAfter(before, after any) *value.Dict { return value.NewDict("before", before, "after", after) }
+func beforeAfter(before, after any) *value.Dict {
+	return value.NewDict("before", before, "after", after)
+}

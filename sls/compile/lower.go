@@ -101,8 +101,8 @@ func newDraft(b *block, from declaration) *draft {
 		case string:
 			d.functions = append(d.functions, item)
 		case *value.Dict:
-			for _, e := range item.Entries() {
-				d.set(e.Key, e.Value)
+			for key, v := range item.All() {
+				d.set(key, v)
 			}
 		}
 	}
@@ -110,7 +110,7 @@ func newDraft(b *block, from declaration) *draft {
 }
 
 // set copies a requisite's list, so that the draft may add to it.
-func (d *draft) set(key, v any) {
+func (d *draft) set(key string, v any) {
 	if items, ok := value.Items(v); ok && accumulates(key) {
 		v = value.NewList(slices.Clone(items)...)
 	} else if earlier, has := value.Items(d.args.Get("names")); ok && has && key == "names" {
@@ -137,7 +137,7 @@ func IsRequisite(key string) bool {
 	return accumulates(key) || key == "use" || key == "onfail_stop"
 }
 
-func accumulates(key any) bool {
+func accumulates(key string) bool {
 	switch key {
 	case "require", "require_any", "watch", "watch_any", "onchanges", "onchanges_any",
 		"onfail", "onfail_any", "onfail_all", "prereq", "prerequired", "listen":

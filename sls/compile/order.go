@@ -33,7 +33,9 @@ func (d *draft) appendChunks(chunks []Chunk) []Chunk {
 		name, own, _ := parseName(item)
 		args := d.args.Copy().Set("name", name)
 		for _, arg := range own {
-			args.Update(arg.(*value.Dict))
+			for key, v := range arg.(*value.Dict).All() {
+				args.Put(key, v)
+			}
 		}
 		if name = args.Text("name"); !seen[name] {
 			seen[name] = true
@@ -53,7 +55,7 @@ type pendingOrder struct {
 func (d *draft) chunk(args *value.Dict, place int) Chunk {
 	c := Chunk{
 		Module: d.module, Function: d.functions[0], ID: d.id, Name: d.id,
-		SLS: d.sls, Env: d.env, IncludedFrom: d.includedFrom, Args: args, File: d.file,
+		SLS: d.sls, Env: cmp.Or(args.Text("__env__"), d.env), IncludedFrom: d.includedFrom, Args: args, File: d.file,
 	}
 	if name, ok := args.Get("name").(string); ok {
 		c.Name = name
@@ -62,7 +64,7 @@ func (d *draft) chunk(args *value.Dict, place int) Chunk {
 		c.Order = pendingOrder{order, place}
 	}
 	// Low data has these keys for itself.
-	for _, key := range [...]string{"order", "name", "state", "fun"} {
+	for _, key := range [...]string{"order", "name", "state", "fun", "__id__", "__sls__", "__env__", "__sls_included_from__"} {
 		args.Delete(key)
 	}
 	return c

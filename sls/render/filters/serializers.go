@@ -17,6 +17,7 @@ func serializers() map[string]py.Func {
 			return dumpJSON(x, p.Get(1), value.JSONOptions{SortKeys: py.Truth(p.Or(0, true))})
 		}, "sort_keys?", "indent?"),
 		"tojson":      with(toJSON, "indent?", "sort_keys?", "ensure_ascii?", "separators?"),
+		"xml":         py.Unary(toXML),
 		"python":      py.Unary(jinja.Pretty),
 		"load_yaml":   loader(func(file, text string) (any, error) { return value.ParseYAML(file, text, false) }),
 		"load_json":   loader(value.ParseJSON),

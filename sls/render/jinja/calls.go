@@ -1,8 +1,6 @@
 package jinja
 
 import (
-	"slices"
-
 	"natron/internal/value"
 	"natron/sls/render/jinja/syntax"
 	"natron/sls/render/py"
@@ -39,8 +37,8 @@ func (r *renderer) callMethod(method py.Func, of any, e *syntax.Expr, in *scope)
 	switch name := e.Args[0].Name; {
 	case name == "get" && len(args.Positional) > 0:
 		return method(r.Guard.openAt(of, args.Positional[0]), args)
-	case slices.Contains([]string{"append", "extend", "insert", "update", "setdefault"}, name):
-		r.Guard.mayStore(of)
+	case stores(name) && r.Guard.tainted:
+		r.Guard.spoil(of)
 	}
 	return method(r.Guard.open(of), args)
 }

@@ -150,7 +150,7 @@ type module struct {
 
 func (r *renderer) module(t *Template, flags syntax.Flags, in *scope) *module {
 	shared := flags&syntax.WithContext == 0
-	if m := r.modules[t.Tree]; shared && m != nil && m.name == t.Name {
+	if m := r.modules[t]; shared && m != nil {
 		return m
 	}
 	m := &module{name: t.Name, guard: r.Guard}
@@ -164,9 +164,9 @@ func (r *renderer) module(t *Template, flags syntax.Flags, in *scope) *module {
 	r.leave()
 	if shared {
 		if r.modules == nil {
-			r.modules = map[*syntax.Tree]*module{}
+			r.modules = map[*Template]*module{}
 		}
-		r.modules[t.Tree] = m
+		r.modules[t] = m
 	}
 	return m
 }

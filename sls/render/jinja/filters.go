@@ -28,8 +28,9 @@ func (r *renderer) applyFilter(e *syntax.Expr, in *scope) any {
 	f := r.filter(e.Name)
 	result, handled := r.Guard.filter(e.Name, f, input, tainted, args)
 	if !handled {
-		r.Guard.taintIf(before)
-		r.Guard.mayStore(input)
+		if r.Guard.taintIf(before); e.Name == "method_call" || strings.HasSuffix(e.Name, "_dict_key_value") {
+			r.Guard.mayStore(input)
+		}
 		result = f(r.Guard.open(input), args)
 	}
 	// Where the guard wrote placeholders, they carry the taint from here on.

@@ -89,11 +89,25 @@ func (g *Guard) spoil(container any) {
 	}
 }
 
-// mayStore notes that a tainted call could have put its arguments into these values.
-func (g *Guard) mayStore(containers ...any) {
-	for i := 0; g != nil && g.tainted && i < len(containers); i++ {
-		g.spoil(containers[i])
+// mayStore notes that a tainted call could have put its arguments anywhere in these values.
+func (g *Guard) mayStore(values ...any) {
+	if g == nil || !g.tainted {
+		return
 	}
+	for left, seen := slices.Clone(values), map[any]bool{}; len(left) > 0; left = left[1:] {
+		switch v := left[0].(type) {
+		case *value.List, *value.Dict:
+			if d, isDict := v.(*value.Dict); isDict && !seen[v] {
+				left = append(left, py.Items(py.View{Dict: d, Of: "values"})...)
+			}
+			seen[v], g.spoiled[v] = true, true
+		}
+	}
+}
+
+// stores reports whether a method of lists or dicts keeps its arguments.
+func stores(method any) bool {
+	return method == "append" || method == "extend" || method == "insert" || method == "update" || method == "setdefault"
 }
 
 // open prepares a value for being computed with as a whole.
@@ -109,6 +123,9 @@ func (g *Guard) open(v any) any {
 func (g *Guard) openAt(v, key any) any {
 	if g == nil {
 		return v
+	}
+	if stores(key) { // the method is taken to be called later, with who knows what
+		g.spoil(v)
 	}
 	switch v := v.(type) {
 	case string:
@@ -183,6 +200,8 @@ func (g *Guard) filter(name string, f py.Func, input any, tainted bool, args py.
 			g.tainted = false
 			return g.hold(held{text: py.Str(f(input, args)), format: name}), true
 		}
+	case "attr":
+		g.spoil(input)
 	case "join":
 		if tainted && args.Named.Len() == 0 && len(args.Positional) < 2 {
 			return f(value.Tuple(py.Map(py.Items(input), func(item any) any {

@@ -98,7 +98,7 @@ type renderer struct {
 	nesting   int
 	steps     int
 	out       []byte
-	modules   map[*syntax.Tree]*module // those imported without context
+	modules   map[*Template]*module // those imported without context
 }
 
 // step counts a turn of a loop or a call against the limits.

@@ -2,6 +2,7 @@ package value
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"sort"
 	"strconv"
@@ -27,8 +28,24 @@ func readYAMLTree(text string) (root *yaml.Node, line int, err error) {
 		unhide(root)
 	} else if !errors.Is(err, errSecondDocument) {
 		line = firstFailingLine(eased, line, err)
+		err = withHint(err, text, line)
 	}
 	return root, line, err
+}
+
+// withHint names what cannot be seen in an editor, if the failing line or the one before it has such a thing.
+func withHint(err error, text string, line int) error {
+	number := 0
+	for content := range strings.Lines(text) {
+		switch number++; {
+		case number != line && number != line-1:
+		case strings.HasPrefix(strings.TrimLeft(content, " "), "\t"):
+			return fmt.Errorf("%w (line %d is indented with a tab, and YAML needs spaces)", err, number)
+		case strings.Contains(content, "\u00a0"):
+			return fmt.Errorf("%w (line %d has a no-break space, which YAML does not take for a space)", err, number)
+		}
+	}
+	return err
 }
 
 var errSecondDocument = errors.New("a second document begins here, and a file may hold only one")

@@ -45,6 +45,8 @@ func TestYAMLErrorsNameTheLine(t *testing.T) {
 		{"a: 1\nb: *gone\nc: 1\n", "gone", 2},
 		{"a: 1\n---\nb: 2\n", "second document", 2},
 		{"a: 1\nb: {{ c }}\n", "cannot be a key", 2},
+		{"a:\n\tb: 1\n", "with a tab", 2},
+		{"a: 1\nb:\u00a02\nc: 3\n", "no-break space", 2},
 		{"a: !secret x\n", "!secret", 1},
 		{"a: &a [*a]\n", "inside what it names", 1},
 		{"\na: =\n", "quotes", 2},

@@ -94,6 +94,6 @@ func randomBytes(n int) []byte {
 }
 
 func randomHash(x any, p py.Bound) string {
-	n := py.Must(rand.Int(rand.Reader, big.NewInt(int64(max(py.AsInt(x), 0))+1)))
+	n := py.Must(rand.Int(rand.Reader, new(big.Int).SetUint64(uint64(max(py.AsInt(x), 0))+1)))
 	return digest(p.Text(0, "md5"), strings.NewReader(n.String()))
 }

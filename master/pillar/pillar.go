@@ -144,6 +144,9 @@ func (c *Compiler) compile(ctx context.Context, req host.PillarRequest) (pillar 
 		pillar.Set("master", shown)
 	}
 	run.merge(pillar, req.Override)
+	if c.config.Role == config.Master && req.ID != c.config.ID {
+		value.Unmark(pillar) // as Salt's wire does, which makes the yaml filter sort it
+	}
 	return pillar, nil
 }
 

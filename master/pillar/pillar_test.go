@@ -109,6 +109,15 @@ func TestFailuresShowNoSecret(t *testing.T) {
 	}
 }
 
+func TestOnlyTheMastersOwnPillarIsMarkedOrdered(t *testing.T) {
+	pillars, _ := compiler(t, "id: hub", tree{"base/top.sls": topOf("a"), "base/a.sls": "a: {z: 1, b: 2}"})
+	for id, want := range map[string]bool{"hub": true, "web1": false} {
+		if got, err := pillars.Compile(t.Context(), host.PillarRequest{ID: id}); err != nil || got.Dict("a").Ordered != want {
+			t.Errorf("%s: the mark is not %v: %v", id, want, err)
+		}
+	}
+}
+
 func TestMinionsDoNotMix(t *testing.T) {
 	pillars, _ := compiler(t, "", tree{"base/top.sls": topOf("a"), "base/a.sls": "{% do grains.seen.append(grains.id) %}seen: {{ grains.seen }}"})
 	grains := value.NewDict("seen", value.NewList())

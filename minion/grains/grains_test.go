@@ -83,6 +83,19 @@ func TestNamesComeFromTheHostsFile(t *testing.T) {
 	}
 }
 
+func TestNameComesFromAnIDInTheSearchDomain(t *testing.T) {
+	name, err := os.Hostname()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for id, want := range map[string]string{name + ".lan.test": name + ".lan.test", name + ".prod": name} {
+		g := value.NewDict("id", id)
+		if err := addNetwork(g, lay(t, map[string]string{"etc/resolv.conf": "search lan.test"}), false); err != nil || g.Text("fqdn") != want {
+			t.Errorf("%s: got %s, %v", id, g.Text("fqdn"), err)
+		}
+	}
+}
+
 func load(t testing.TB, files map[string]string) *config.Config {
 	cfg, err := config.Load(string(lay(t, files)), config.Minion, value.NewDict("id", "box"))
 	if err != nil {

@@ -28,6 +28,7 @@ func addNetwork(g *value.Dict, r root, askDNS bool) error {
 	}
 	outward := slices.DeleteFunc(addInterfaces(g, interfaces), func(a netip.Addr) bool { return !a.IsGlobalUnicast() })
 	fqdn, addresses := r.hostsEntry(name)
+	r.addResolver(g)
 	var fqdns []string
 	if askDNS {
 		ctx, cancel := context.WithTimeout(context.Background(), dnsTimeout)
@@ -39,7 +40,7 @@ func addNetwork(g *value.Dict, r root, askDNS bool) error {
 		}
 		fqdns = ReverseNames(ctx, outward)
 	} else if fqdn == "" {
-		addresses = outward
+		fqdn, addresses = qualifiedByID(g, name), outward
 	}
 	for i := range addresses {
 		addresses[i] = addresses[i].Unmap()
@@ -48,8 +49,18 @@ func addNetwork(g *value.Dict, r root, askDNS bool) error {
 	host, domain, _ := strings.Cut(fqdn, ".")
 	g.Set("localhost", name).Set("fqdn", fqdn).Set("host", host).Set("domain", domain).Set("fqdns", fqdns)
 	setByFamily(g, "fqdn_ip", addresses)
-	r.addResolver(g)
 	return nil
+}
+
+// qualifiedByID returns the id if it is the host's name in one of the resolver's domains. A minion's default id is
+// what DNS answered at its first start.
+func qualifiedByID(g *value.Dict, name string) string {
+	resolver := g.Dict("dns")
+	domain, ok := strings.CutPrefix(g.Text("id"), name+".")
+	if ok && slices.Contains(append(value.Strings(resolver.Get("search")), resolver.Text("domain")), domain) {
+		return g.Text("id")
+	}
+	return ""
 }
 
 // ReverseNames returns the qualified names that the addresses have in DNS, in order. One with none adds nothing.

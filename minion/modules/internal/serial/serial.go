@@ -66,7 +66,7 @@ type yamlOptions struct {
 }
 
 func writeYAML(data any, o yamlOptions) (string, error) {
-	unmark(data)
+	value.Unmark(data) // unlike the yaml filter, the serializer sorts an OrderedDict too
 	text, err := value.DumpYAML(data, value.YAMLOptions{
 		Flow: o.Flow != nil && *o.Flow, FlowLeaves: o.Flow == nil, Indent: o.Indent, Width: int(min(o.Width, math.MaxInt32)),
 		KeepOrder: !o.SortKeys, ASCII: !o.Unicode, Style: (o.Style + "\x00")[0], ExplicitStart: o.ExplicitStart, ExplicitEnd: o.ExplicitEnd,
@@ -75,20 +75,6 @@ func writeYAML(data any, o yamlOptions) (string, error) {
 		return trimmed, err
 	}
 	return strings.TrimSuffix(text, "\n"), err
-}
-
-// unmark works in place. Unlike the yaml filter, the serializer sorts an OrderedDict too.
-func unmark(v any) {
-	items, _ := value.Items(v)
-	if d, ok := v.(*value.Dict); ok {
-		d.Ordered = false
-		for _, e := range d.Entries() {
-			items = append(items, e.Value)
-		}
-	}
-	for _, item := range items {
-		unmark(item)
-	}
 }
 
 type jsonOptions struct {

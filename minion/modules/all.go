@@ -3,11 +3,13 @@ package modules
 
 import (
 	"natron/internal/module"
+	"natron/minion/modules/alternatives"
 	"natron/minion/modules/archive"
 	"natron/minion/modules/cmd"
 	"natron/minion/modules/config"
 	"natron/minion/modules/cp"
 	"natron/minion/modules/cron"
+	"natron/minion/modules/debconf"
 	"natron/minion/modules/defaults"
 	"natron/minion/modules/dig"
 	"natron/minion/modules/disk"
@@ -21,10 +23,13 @@ import (
 	"natron/minion/modules/hosts"
 	"natron/minion/modules/http"
 	"natron/minion/modules/ini"
+	"natron/minion/modules/iptables"
+	"natron/minion/modules/locale"
 	"natron/minion/modules/log"
 	"natron/minion/modules/loop"
 	"natron/minion/modules/match"
 	modulestate "natron/minion/modules/module"
+	"natron/minion/modules/mount"
 	"natron/minion/modules/network"
 	"natron/minion/modules/pillar"
 	"natron/minion/modules/pkg"
@@ -38,19 +43,23 @@ import (
 	"natron/minion/modules/state"
 	"natron/minion/modules/status"
 	"natron/minion/modules/sys"
+	"natron/minion/modules/sysctl"
 	"natron/minion/modules/system"
 	"natron/minion/modules/test"
+	"natron/minion/modules/timezone"
 	"natron/minion/modules/user"
 )
 
 // All returns every module, in alphabetical order.
 func All() []module.Module {
 	return []module.Module{
+		alternatives.Module,
 		archive.Module,
 		cmd.Module,
 		config.Module,
 		cp.Module,
 		cron.Module,
+		debconf.Module,
 		defaults.Module,
 		dig.Module,
 		disk.Module,
@@ -65,10 +74,13 @@ func All() []module.Module {
 		hosts.States,
 		http.Module,
 		ini.Module,
+		iptables.Module,
+		locale.Module,
 		log.Module,
 		loop.Module,
 		match.Module,
 		modulestate.Module,
+		mount.Module,
 		network.Module,
 		pillar.Module,
 		pkg.Module,
@@ -85,8 +97,10 @@ func All() []module.Module {
 		state.Module,
 		status.Module,
 		sys.Module,
+		sysctl.Module,
 		system.Module,
 		test.Module,
+		timezone.Module,
 		user.Module,
 	}
 }

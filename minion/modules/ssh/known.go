@@ -156,8 +156,7 @@ func knownPresent(ctx context.Context, v *host.View, a knownArgs) (state.Plan, e
 		return state.Unchanged("%s already exists in %s", a.Name, file), err
 	}
 	var todo steps.List
-	var step *steps.Step
-	step = todo.Add("The key of "+a.Name, "saved to "+file.String(), func(ctx context.Context, h *host.Host) error {
+	todo.AddReporting("The key of "+a.Name, "saved to "+file.String(), func(ctx context.Context, h *host.Host, step *steps.Step) error {
 		keys, err := a.obtain(ctx, h.View)
 		if err != nil {
 			return err

@@ -47,3 +47,9 @@ func Carry(ctx context.Context, h *host.Host, plan state.Plan, err error) (state
 	}
 	return plan.Apply(ctx, h)
 }
+
+// Option reads a setting from the minion's options, its grains or its pillar. It is "" if none has it.
+func Option(ctx context.Context, v *host.View, key string) (any, error) {
+	result, err := v.Call(ctx, "config.option", module.Positional(key))
+	return result.Value, err
+}

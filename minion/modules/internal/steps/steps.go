@@ -33,10 +33,16 @@ func (l *List) Add(subject, done string, action Action) *Step {
 	return step
 }
 
+// AddReporting is [List.Add] for an action that learns its changes only by acting.
+func (l *List) AddReporting(subject, done string, action func(context.Context, *host.Host, *Step) error) {
+	step := l.Add(subject, done, nil)
+	step.action = func(ctx context.Context, h *host.Host) error { return action(ctx, h, step) }
+}
+
 // Len counts the steps.
 func (l *List) Len() int { return len(l.steps) }
 
-// Reports adds to the step's changes. An action may call it for what it only learns by acting.
+// Reports adds to the step's changes.
 func (s *Step) Reports(key string, change any) *Step {
 	s.changes.Set(key, change)
 	return s

@@ -16,6 +16,7 @@ import (
 	"natron/minion/modules/dnsutil"
 	"natron/minion/modules/environ"
 	"natron/minion/modules/file"
+	"natron/minion/modules/firewalld"
 	"natron/minion/modules/git"
 	"natron/minion/modules/grains"
 	"natron/minion/modules/group"
@@ -30,8 +31,10 @@ import (
 	"natron/minion/modules/match"
 	modulestate "natron/minion/modules/module"
 	"natron/minion/modules/mount"
+	"natron/minion/modules/mysql"
 	"natron/minion/modules/network"
 	"natron/minion/modules/pillar"
+	"natron/minion/modules/pip"
 	"natron/minion/modules/pkg"
 	"natron/minion/modules/pkgrepo"
 	"natron/minion/modules/ps"
@@ -66,6 +69,7 @@ func All() []module.Module {
 		dnsutil.Module,
 		environ.Module,
 		file.Module,
+		firewalld.Module,
 		git.Module,
 		grains.Module,
 		group.Module,
@@ -81,8 +85,13 @@ func All() []module.Module {
 		match.Module,
 		modulestate.Module,
 		mount.Module,
+		mysql.Databases,
+		mysql.Grants,
+		mysql.Module,
+		mysql.Users,
 		network.Module,
 		pillar.Module,
+		pip.Module,
 		pkg.Module,
 		pkgrepo.Functions,
 		pkgrepo.Module,

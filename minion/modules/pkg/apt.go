@@ -61,7 +61,7 @@ func (apt) holds(ctx context.Context, v *host.View) ([]string, error) {
 }
 
 func (r Repos) aptFlags() []string {
-	return append(flags(map[string]bool{"--target-release=" + r.From: r.From != ""}), literalNames)
+	return append(steps.Flags(map[string]bool{"--target-release=" + r.From: r.From != ""}), literalNames)
 }
 
 func (apt) offers(ctx context.Context, v *host.View, names []string, r Repos) (map[string]offer, error) {
@@ -150,11 +150,11 @@ func (apt) refresh(ctx context.Context, v *host.View, _ Repos) (any, error) {
 // aptGet runs apt-get so that it asks nothing, and waits a while for another that holds the lock.
 func aptGet(ctx context.Context, h *host.Host, env *value.Dict, argv ...string) error {
 	settings := []string{"DEBIAN_FRONTEND=noninteractive", "APT_LISTBUGS_FRONTEND=none", "APT_LISTCHANGES_FRONTEND=none", "UCF_FORCE_CONFFOLD=1"}
-	return transaction(ctx, h, append(settings, environment(env)...), append([]string{"apt-get", "-q", "-y", "-oDPkg::Lock::Timeout=300"}, argv...)...)
+	return transaction(ctx, h, append(settings, steps.Environment(env)...), append([]string{"apt-get", "-q", "-y", "-oDPkg::Lock::Timeout=300"}, argv...)...)
 }
 
 func (o ChangeOptions) aptFlags() []string {
-	return append(o.Repos.aptFlags(), flags(map[string]bool{
+	return append(o.Repos.aptFlags(), steps.Flags(map[string]bool{
 		"-oDPkg::Options::=--force-confnew": o.NewConfig,
 		"-oDPkg::Options::=--force-confold": !o.NewConfig,
 		"-oDPkg::Options::=--force-confdef": !o.NewConfig,
@@ -168,7 +168,7 @@ func (o ChangeOptions) aptFlags() []string {
 // install moves a held package that is asked for by name, and holds it again, whatever update_holds says. So does Salt.
 func (a apt) install(ctx context.Context, h *host.Host, picks []pick, o InstallOptions) error {
 	o.AllowDowngrades = slices.ContainsFunc(picks, func(p pick) bool { return p.downgrade })
-	argv := append(o.aptFlags(), flags(map[string]bool{
+	argv := append(o.aptFlags(), steps.Flags(map[string]bool{
 		"--no-install-recommends": o.Recommends != nil && !*o.Recommends,
 		"--install-recommends":    o.Recommends != nil && *o.Recommends,
 		"--only-upgrade":          o.OnlyUpgrade,
@@ -242,5 +242,5 @@ func (apt) holdChange(_ string, held bool) *value.Dict {
 }
 
 func (apt) autoremove(ctx context.Context, h *host.Host, purge bool) error {
-	return aptGet(ctx, h, nil, append(flags(map[string]bool{"--purge": purge}), "autoremove")...)
+	return aptGet(ctx, h, nil, append(steps.Flags(map[string]bool{"--purge": purge}), "autoremove")...)
 }

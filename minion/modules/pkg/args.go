@@ -142,11 +142,3 @@ func namesOf(targets []target) []string {
 	}
 	return names
 }
-
-func environment(env *value.Dict) []string {
-	var settings []string
-	for name, v := range env.All() {
-		settings = append(settings, name+"="+value.Str(v))
-	}
-	return settings
-}

@@ -175,8 +175,8 @@ func (dnf) files(ctx context.Context, v *host.View, name string) ([]string, erro
 }
 
 func (d dnf) change(ctx context.Context, h *host.Host, o ChangeOptions, verb string, words []string) error {
-	options := flags(map[string]bool{"--nogpgcheck": o.SkipVerify, "--downloadonly": o.DownloadOnly})
-	return transaction(ctx, h, environment(o.Env), d.command(o.Repos, slices.Concat([]string{verb}, options, words)...)...)
+	options := steps.Flags(map[string]bool{"--nogpgcheck": o.SkipVerify, "--downloadonly": o.DownloadOnly})
+	return transaction(ctx, h, steps.Environment(o.Env), d.command(o.Repos, slices.Concat([]string{verb}, options, words)...)...)
 }
 
 // rpmSpecs keeps a foreign architecture at the end, where rpm wants it.

@@ -196,12 +196,6 @@ func transaction(ctx context.Context, h *host.Host, env []string, argv ...string
 	return err
 }
 
-// flags returns the flags that are on, in a fixed order.
-func flags(all map[string]bool) []string {
-	maps.DeleteFunc(all, func(_ string, on bool) bool { return !on })
-	return slices.Sorted(maps.Keys(all))
-}
-
 // rows runs a query that prints fields with tabs between, and keeps the lines that have this many.
 func rows(ctx context.Context, v *host.View, fields int, argv ...string) ([][]string, error) {
 	text, err := steps.Text(v.Probe(ctx, argv...))

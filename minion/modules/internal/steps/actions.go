@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 
 	"natron/internal/module"
+	"natron/internal/value"
 	"natron/minion/host"
 )
 
@@ -72,4 +75,19 @@ func Func[A any](name string, action func(A) Action, doc, example string) *modul
 	return module.Func(name, func(ctx context.Context, h *host.Host, a A) (bool, error) {
 		return Verdict(ctx, h, action(a))
 	}, doc, example)
+}
+
+// Flags returns those of a program's flags that are on, in a fixed order.
+func Flags(all map[string]bool) []string {
+	maps.DeleteFunc(all, func(_ string, on bool) bool { return !on })
+	return slices.Sorted(maps.Keys(all))
+}
+
+// Environment words variables as a [host.Command] takes them.
+func Environment(variables *value.Dict) []string {
+	var settings []string
+	for name, v := range variables.All() {
+		settings = append(settings, name+"="+value.Str(v))
+	}
+	return settings
 }

@@ -9,9 +9,22 @@ import (
 )
 
 // Equal is Python's a == b.
-func Equal(a, b any) bool { return equal(a, b, 0) }
+func Equal(a, b any) bool { return equal(a, b, walk{visits: new(int)}) }
 
-func equal(a, b any, depth int) bool {
+// walk bounds a comparison, which takes exponential time on lists that hold the same list twice, level after level.
+type walk struct {
+	depth  int
+	visits *int
+}
+
+func (w walk) descend() walk {
+	if *w.visits++; *w.visits > MaxText/16 {
+		panic(ErrTooLarge)
+	}
+	return walk{descend(w.depth), w.visits}
+}
+
+func equal(a, b any, w walk) bool {
 	switch a := a.(type) {
 	case nil, string, Bytes:
 		return a == b
@@ -23,25 +36,25 @@ func equal(a, b any, depth int) bool {
 		return ok && order == 0
 	case Tuple:
 		b, ok := b.(Tuple)
-		return ok && equalItems(a, b, descend(depth))
+		return ok && equalItems(a, b, w.descend())
 	case *List:
 		b, ok := b.(*List)
-		return ok && (a == b || equalItems(a.Items, b.Items, descend(depth)))
+		return ok && (a == b || equalItems(a.Items, b.Items, w.descend()))
 	case *Dict:
 		b, ok := b.(*Dict)
-		return ok && (a == b || equalDicts(a, b, descend(depth)))
+		return ok && (a == b || equalDicts(a, b, w.descend()))
 	}
 	return reflect.TypeOf(a).Comparable() && a == b
 }
 
-func equalItems(a, b []any, depth int) bool {
-	return slices.EqualFunc(a, b, func(x, y any) bool { return equal(x, y, depth) })
+func equalItems(a, b []any, w walk) bool {
+	return slices.EqualFunc(a, b, func(x, y any) bool { return equal(x, y, w) })
 }
 
-func equalDicts(a, b *Dict, depth int) bool {
+func equalDicts(a, b *Dict, w walk) bool {
 	return a.Len() == b.Len() && !slices.ContainsFunc(a.Entries(), func(e Entry) bool {
 		other, ok := b.LookupKey(e.Key)
-		return !ok || !equal(e.Value, other, depth)
+		return !ok || !equal(e.Value, other, w)
 	})
 }
 
@@ -51,9 +64,9 @@ func Contains(items []any, v any) bool {
 }
 
 // Compare orders two values as Python's < does, and fails where that raises a TypeError.
-func Compare(a, b any) (int, error) { return compare(a, b, 0) }
+func Compare(a, b any) (int, error) { return compare(a, b, walk{visits: new(int)}) }
 
-func compare(a, b any, depth int) (int, error) {
+func compare(a, b any, w walk) (int, error) {
 	if order, ok := compareNumbers(a, b); ok {
 		return order, nil
 	}
@@ -64,18 +77,18 @@ func compare(a, b any, depth int) (int, error) {
 		case Bytes:
 			return cmp.Compare(a, b.(Bytes)), nil
 		case Tuple:
-			return compareItems(a, b.(Tuple), descend(depth))
+			return compareItems(a, b.(Tuple), w.descend())
 		case *List:
-			return compareItems(a.Items, b.(*List).Items, descend(depth))
+			return compareItems(a.Items, b.(*List).Items, w.descend())
 		}
 	}
 	return 0, fmt.Errorf("'<' not supported between instances of '%s' and '%s'", TypeName(a), TypeName(b))
 }
 
-func compareItems(a, b []any, depth int) (int, error) {
+func compareItems(a, b []any, w walk) (int, error) {
 	for i := range min(len(a), len(b)) {
-		if !equal(a[i], b[i], depth) {
-			return compare(a[i], b[i], depth)
+		if !equal(a[i], b[i], w) {
+			return compare(a[i], b[i], w)
 		}
 	}
 	return cmp.Compare(len(a), len(b)), nil

@@ -171,6 +171,19 @@ func TestErrorsNameThePlace(t *testing.T) {
 	}
 }
 
+func TestRunawayWorkEnds(t *testing.T) {
+	h := newHost(value.NewDict("template_max_steps", 1000), nil)
+	for template, want := range map[string]string{
+		"{% set l = [1] %}{% for i in l %}{% do l.append(i) %}{% endfor %}":                                           "template_max_steps",
+		"{% macro m(n) %}{{ m(n - 1) ~ m(n - 1) if n }}{% endmacro %}{{ m(50) }}":                                     "template_max_steps",
+		"{% set n = namespace(t=()) %}{% for i in range(50) %}{% set n.t = (n.t, n.t) %}{% endfor %}{{ n.t == n.t }}": "128 MiB",
+	} {
+		if _, err := text(t.Context(), h, template); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %.200v", template, err)
+		}
+	}
+}
+
 func TestCancellingEndsALoop(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()

@@ -16,8 +16,11 @@ import (
 	"natron/sls/render/py"
 )
 
-// templateTime is the longest that a render may take, unless template_timeout or the caller's context says less.
-const templateTime = 10 * time.Minute
+// The defaults of template_timeout and template_max_steps.
+const (
+	templateTime  = 10 * time.Minute
+	templateSteps = 20_000_000
+)
 
 // session is one render of a template, with all that it brings in.
 type session struct {
@@ -51,11 +54,12 @@ func (r *Run) jinja(ctx context.Context, text string, inSLS bool) (string, error
 	defer cancel()
 	env := jinja.Environment{
 		Lax: value.Truth(config.Get("allow_undefined")), Guard: r.guard,
-		Global: s.global, Load: s.load, FileNames: func() *value.Dict { return s.file },
+		MaxSteps: cmp.Or(config.Int("template_max_steps"), templateSteps),
+		Global:   s.global, Load: s.load, FileNames: func() *value.Dict { return s.file },
 		Filter: func(name string) py.Func { return filters.Filter(s.ctx, r.View, name) }, Test: filters.Test,
 	}
 	out, err := env.Render(s.ctx, t)
-	if err == nil && strings.HasSuffix(text, "\n") {
+	if err == nil && (strings.HasSuffix(text, "\n") || inSLS && strings.HasSuffix(text, "\r")) {
 		out += "\n"
 	}
 	return out, err

@@ -18,7 +18,7 @@ func listFilters() map[string]py.Func {
 		"max":      py.Unary(func(x any) any { return slices.MaxFunc(some(x), py.Order) }),
 		"avg":      py.Unary(average),
 		"flatten": with(func(x any, p py.Bound) any {
-			return value.NewList(flatten(nil, x, p.Int(0, -1), p.Bool(1), 0)...)
+			return value.NewList(flatten(nil, py.Data(x, py.Refuse), p.Int(0, -1), p.Bool(1))...)
 		}, "levels?", "preserve_nulls?"),
 		"union":      pair(func(a, b []any) []any { return slices.Concat(a, b) }),
 		"intersect":  pair(func(a, b []any) []any { return among(a, b, true) }),
@@ -81,15 +81,12 @@ func average(x any) float64 {
 	return sum / float64(len(items))
 }
 
-func flatten(out []any, x any, levels int, keepNulls bool, depth int) []any {
-	if depth > value.MaxDepth {
-		panic(value.ErrTooDeep)
-	}
+func flatten(out []any, x any, levels int, keepNulls bool) []any {
 	for _, item := range py.Items(x) {
 		switch {
 		case !keepNulls && (item == nil || item == "None" || item == "null"):
 		case levels != 0 && isIterable(item):
-			out = flatten(out, item, levels-1, keepNulls, depth+1)
+			out = flatten(out, item, levels-1, keepNulls)
 		default:
 			py.CheckSize(len(out), 16)
 			out = append(out, item)

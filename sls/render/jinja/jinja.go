@@ -19,9 +19,8 @@ import (
 )
 
 const (
-	maxCalls   = 1000       // macros, includes and imports inside one another
-	maxNesting = 50_000     // nodes under evaluation, which is what fills the stack
-	maxSteps   = 20_000_000 // turns of loops, and calls
+	maxCalls   = 1000   // macros, includes and imports inside one another
+	maxNesting = 50_000 // nodes under evaluation, which is what fills the stack
 	maxRange   = 100_000
 	maxTrace   = 8 // callers that an error names
 )
@@ -58,6 +57,8 @@ func Parse(name, text string, o syntax.Options) (*Template, error) {
 type Environment struct {
 	// Lax makes an undefined print as nothing, instead of failing.
 	Lax bool
+	// MaxSteps limits the turns of loops and the calls, taken together.
+	MaxSteps int
 	// Global finds a name that every template sees, imported ones too.
 	Global func(name string) (any, bool)
 	// Filter and Test are asked before Jinja's own tables, and return nil for what they lack.
@@ -103,8 +104,8 @@ type renderer struct {
 
 // step counts a turn of a loop or a call against the limits.
 func (r *renderer) step() {
-	if r.steps++; r.steps > maxSteps {
-		py.Raise("the template made more than 20 million loop turns and calls")
+	if r.steps++; r.steps > r.MaxSteps {
+		py.Raise("the template made more than %d loop turns and calls (template_max_steps)", r.MaxSteps)
 	}
 	if r.cancelled.Load() {
 		panic(context.Cause(r.ctx))

@@ -121,6 +121,7 @@ type loop struct {
 	source  []any
 	live    *value.List // if set, it is the source, and may grow or shrink meanwhile
 	view    py.View     // if it has a dict, it is the source, and its values may change meanwhile
+	numbers py.Range    // if it has a step, it is the source
 	size    int
 	taken   int   // of the source
 	kept    []any // the items that passed the loop's test so far
@@ -135,7 +136,9 @@ func (r *renderer) loop(s *syntax.Stmt, over any, tainted bool, depth int, in *s
 		l.view.Dict, _ = over.(*value.Dict)
 		l.view.Of = "keys"
 	}
-	if l.size = l.view.Dict.Len(); l.view.Dict == nil {
+	if l.numbers, _ = over.(py.Range); l.numbers.Step != 0 {
+		l.size = l.numbers.Len()
+	} else if l.size = l.view.Dict.Len(); l.view.Dict == nil {
 		l.source = py.Items(over)
 		l.size = len(l.source)
 	}
@@ -191,6 +194,9 @@ func (l *loop) item(i int) any {
 func (l *loop) sourceItem(i int) any {
 	if l.view.Dict != nil {
 		return l.view.Item(l.view.Dict.Entries()[i])
+	}
+	if l.numbers.Step != 0 {
+		return l.numbers.Start + i*l.numbers.Step
 	}
 	return l.source[i]
 }

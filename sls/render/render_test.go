@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -112,6 +114,16 @@ func TestSaltsNames(t *testing.T) {
 	})
 }
 
+func TestDNSCheck(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = listener.Close() }()
+	port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	check(t, newHost(nil, nil), [][2]string{{"{{ '127.0.0.1'|dns_check(" + port + ") }}", "127.0.0.1"}})
+}
+
 func TestOtherFiles(t *testing.T) {
 	h := newHost(nil, map[string]string{
 		"app/map.jinja":  "\ufeff{% set seen = [] %}{% set local = outer|d('none') %}{% macro dir() %}{{ tpldir }}{% endmacro %}",
@@ -153,7 +165,8 @@ func TestErrorsNameThePlace(t *testing.T) {
 		{"{% import_yaml 'bad' as x %}", "bad (as rendered), line 2"},
 		{"{% include '../../outside' %}", "no such template"},
 		{"{{ salt['no.such']() }}", "'no.such' is not available"},
-		{"{{ 1|json_query('a') }}", "no filter named 'json_query'"},
+		{"{{ 1|nope }}", "no filter named 'nope'"},
+		{"{{ 1|json_query('a.[') }}", "invalid JMESPath query"},
 		{"{% include 'self' %}", "more than 1000 deep"},
 		{"{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "more than 1000 deep"},
 		{"{{ " + strings.Repeat("(", 5000) + "1" + strings.Repeat(")", 5000) + " }}", "2000 levels"},
@@ -228,8 +241,8 @@ func FuzzTemplate(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, template string) {
-		if strings.Contains(template, "file") || strings.Contains(template, "get_uid") {
-			t.Skip("such filters read the machine")
+		if slices.ContainsFunc([]string{"file", "uid", "dns", "http"}, func(word string) bool { return strings.Contains(template, word) }) {
+			t.Skip("such filters ask the machine or its network")
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()

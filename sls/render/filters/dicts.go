@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"natron/internal/value"
+	"natron/sls/render/jmespath"
 	"natron/sls/render/py"
 )
 
@@ -12,6 +13,7 @@ func dictFilters() map[string]py.Func {
 	encode := py.Unary(func(x any) any { return encodeText(value.Clone(py.Data(x, py.Refuse))) })
 	return map[string]py.Func{
 		"traverse":              with(traverse, "key", "default?", "delimiter?"),
+		"json_query":            with(func(x any, p py.Bound) any { return jmespath.Search(py.AsText(p.Get(0)), py.Data(x, py.Refuse)) }, "expr"),
 		"compare_dicts":         with(compareDicts, "new"),
 		"set_dict_key_value":    editor(""),
 		"update_dict_key_value": editor("update"),

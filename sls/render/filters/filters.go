@@ -22,24 +22,39 @@ var table = sync.OnceValue(func() map[string]py.Func {
 	return all
 })
 
+// machineFilter finds the filters that ask the machine or its network.
+func machineFilter(name string) func(context.Context, *host.View, any, py.Args) any {
+	switch name {
+	case "get_uid":
+		return userID
+	case "dns_check":
+		return checkDNS
+	case "http_query":
+		return queryHTTP
+	}
+	return nil
+}
+
 // Has reports whether there is a filter of this name.
-func Has(name string) bool { return name == "get_uid" || table()[name] != nil }
+func Has(name string) bool { return table()[name] != nil || machineFilter(name) != nil }
 
 // Filter finds a filter, or nil.
 func Filter(ctx context.Context, v *host.View, name string) py.Func {
-	if name != "get_uid" {
-		return table()[name]
+	if f := machineFilter(name); f != nil {
+		return func(x any, a py.Args) any { return f(ctx, v, x, a) }
 	}
-	return py.Unary(func(x any) any {
-		if x == nil {
-			return os.Geteuid()
-		}
-		user, err := v.User(ctx, py.AsText(x))
-		if errors.Is(err, host.ErrNotFound) {
-			return nil
-		}
-		return py.Must(user, err).UID
-	})
+	return table()[name]
+}
+
+func userID(ctx context.Context, v *host.View, x any, a py.Args) any {
+	if a.Bind(); x == nil {
+		return os.Geteuid()
+	}
+	user, err := v.User(ctx, py.AsText(x))
+	if errors.Is(err, host.ErrNotFound) {
+		return nil
+	}
+	return py.Must(user, err).UID
 }
 
 // Test finds a test, or nil.

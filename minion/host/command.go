@@ -180,7 +180,8 @@ func (v *View) environment(c Command, who *identity) []string {
 	env := []string{} // not nil, which would stand for the minion's
 	if !c.CleanEnv {
 		if who == nil || who.user.UID == os.Geteuid() {
-			env = v.Environ()
+			// systemd would take a child's notices for the minion's.
+			env = slices.DeleteFunc(slices.Clone(v.Environ()), func(pair string) bool { return strings.HasPrefix(pair, "NOTIFY_SOCKET=") })
 		} else {
 			env = append(env, "PATH="+cmp.Or(os.Getenv("PATH"), systemPath), "LANG="+cmp.Or(os.Getenv("LANG"), "C"))
 		}

@@ -186,10 +186,13 @@ func makeZip(ctx context.Context, h *host.Host, a zipArgs) (names []string, err 
 		if filepath.IsAbs(top) == (a.Cwd != "") {
 			return nil, errors.New("'sources' must be relative with 'cwd', and absolute without it")
 		}
-		err := filepath.WalkDir(filepath.Join(a.Cwd, top), func(path string, _ fs.DirEntry, err error) error {
+		err := filepath.WalkDir(filepath.Join(a.Cwd, top), func(path string, entry fs.DirEntry, err error) error {
 			name, relErr := filepath.Rel(cmp.Or(a.Cwd, string(filepath.Separator)), path)
 			if name != "." && path != filepath.Clean(a.ZipFile) {
-				names = append(names, filepath.ToSlash(name))
+				if name = filepath.ToSlash(name); err == nil && entry.IsDir() {
+					name += "/"
+				}
+				names = append(names, name)
 			}
 			return cmp.Or(err, relErr)
 		})
@@ -224,7 +227,7 @@ func addToZip(zipped *zip.Writer, path, name string) error {
 	}
 	switch header.Name, header.Method = name, zip.Deflate; {
 	case info.IsDir():
-		header.Name += "/"
+		header.Name = strings.TrimSuffix(name, "/") + "/"
 	case !info.Mode().IsRegular():
 		return fmt.Errorf("%s is no regular file", path)
 	}
@@ -276,8 +279,14 @@ func runUnzip(ctx context.Context, h *host.Host, a unzipArgs) ([]string, error) 
 	if len(a.Excludes) > 0 {
 		c.Argv = append(append(c.Argv, "-x"), a.Excludes...)
 	}
-	if a.Password != "" { // other users can read a program's arguments, but not its environment
-		c.Env = []string{`UNZIP=-P "` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(a.Password) + `"`}
+	// Other users can read a program's arguments, but not its environment.
+	if strings.Contains(a.Password, `"`) {
+		if a.Password[0] == '"' || strings.ContainsAny(a.Password, " \t") {
+			return nil, errors.New("unzip cannot be given a password that has a double quote at its start, or along with a space")
+		}
+		c.Env = []string{"UNZIP=-P " + a.Password}
+	} else if a.Password != "" {
+		c.Env = []string{`UNZIP=-P "` + strings.ReplaceAll(a.Password, `\`, `\\`) + `"`}
 	}
 	lines, err := output(ctx, h, c)
 	return a.TrimOutput.apply(lines), err

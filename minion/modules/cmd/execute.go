@@ -260,8 +260,8 @@ func (o Options) environment(ctx context.Context, v *host.View, folder string) (
 		env = append(env, name+"="+o.Env.Text(name))
 	}
 	if o.PrependPath != "" {
-		path := os.Getenv("PATH")
-		for _, pair := range env {
+		var path string
+		for _, pair := range slices.Concat(v.Environ(), env) {
 			if later, ok := strings.CutPrefix(pair, "PATH="); ok {
 				path = later
 			}

@@ -81,6 +81,7 @@ func directory(ctx context.Context, v *host.View, a directoryArgs) (state.Plan, 
 			stray, err = strays(path, keep, a.Exclude)
 		}
 	}
+	work = work.outside(stray)
 	if err != nil || len(work)+len(stray) == 0 {
 		return state.Plan{Comment: "The directory " + path + " is in the correct state"}, err
 	}
@@ -165,6 +166,21 @@ func (f *fixes) consider(path string, info fs.FileInfo, access Access, follow bo
 		*f = append(*f, fix{path, info, access, drift})
 	}
 	return nil
+}
+
+// outside drops the fixes of what is about to be removed.
+func (f fixes) outside(doomed []string) fixes {
+	isDoomed := make(map[string]bool, len(doomed))
+	for _, path := range doomed {
+		isDoomed[path] = true
+	}
+	return slices.DeleteFunc(f, func(one fix) bool {
+		path := one.path
+		for !isDoomed[path] && path != filepath.Dir(path) {
+			path = filepath.Dir(path)
+		}
+		return isDoomed[path]
+	})
 }
 
 func (a directoryArgs) considerBelow(root string, folders Access, work *fixes) error {

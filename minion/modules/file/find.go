@@ -47,6 +47,11 @@ func find(ctx context.Context, h *host.Host, a findArgs) ([]any, error) {
 	roots, err := Expand(string(a.Path))
 	var found []fix
 	visit := func(path string, info fs.FileInfo, depth int) error {
+		if isLink(info) && !strings.Contains(a.Type+a.Delete, "l") { // as in Salt, a link counts as what it points to
+			if target, err := os.Stat(path); err == nil {
+				info = target
+			}
+		}
 		for _, test := range tests {
 			if passed, err := test(path, info); err != nil || !passed {
 				return err
@@ -117,7 +122,7 @@ func findField(ctx context.Context, v *host.View, field, path string, info fs.Fi
 	case "type":
 		return typeLetter(info), nil
 	case "mode":
-		return strconv.Atoi(host.ModeText(info.Mode().Perm()))
+		return detailsOf(info).rawMode & 0o7777, nil
 	case "mtime":
 		return info.ModTime().Unix(), nil
 	case "user":

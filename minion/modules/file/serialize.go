@@ -53,9 +53,11 @@ func serialize(ctx context.Context, v *host.View, a serializeArgs) (state.Plan, 
 		return state.Plan{}, err
 	}
 	plan, err := target{writing: a.writing, path: path, access: access}.plan(ctx, v, c)
-	if old, ok := existing.(*value.Dict); ok && !c.none && a.ShowChanges {
+	if old, ok := existing.(*value.Dict); ok && plan.Preview.Has("diff") && a.ShowChanges {
+		changes := dataChanges(old, data.(*value.Dict))
+		plan.Preview = plan.Preview.Copy().Set("diff", changes)
 		plan = andThen(plan, func(_ context.Context, _ *host.Host, outcome *state.Outcome) error {
-			*outcome = outcome.With("diff", dataChanges(old, data.(*value.Dict)))
+			*outcome = outcome.With("diff", changes)
 			return nil
 		})
 	}

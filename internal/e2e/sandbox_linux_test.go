@@ -105,8 +105,3 @@ func dropMachineRights() (err error) {
 	}
 	return err
 }
-
-func ownerOf(info fs.FileInfo) []uint32 {
-	stat := info.Sys().(*syscall.Stat_t)
-	return []uint32{stat.Uid, stat.Gid}
-}

@@ -8,5 +8,3 @@ import (
 )
 
 func inSandbox(t *testing.T, _ func(written fs.FS)) { t.Skip("this needs Linux, for its namespaces") }
-
-func ownerOf(fs.FileInfo) []uint32 { return nil }

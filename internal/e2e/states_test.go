@@ -39,6 +39,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"natron/internal/module"
+	"natron/minion/host"
 	"natron/minion/modules"
 )
 
@@ -261,7 +262,8 @@ func (r *trial) snapshot() map[string]string {
 		}
 		info, err := entry.Info()
 		if err == nil {
-			files[name] = fmt.Sprint(info.Mode(), ownerOf(info))
+			uid, gid := host.OwnerOf(info)
+			files[name] = fmt.Sprint(info.Mode(), uid, gid)
 		}
 		if err == nil && !info.IsDir() {
 			files[name] += fmt.Sprint(" ", info.Size(), info.ModTime())

@@ -140,7 +140,7 @@ func (r request) changing(o options, list []string, word string) func(context.Co
 		} else if word == "Removed" {
 			before, after = after, before
 		}
-		outcome := state.Changed("pip %s succeeded", o[0])
+		outcome := state.Changed("Ran pip %s", o[0])
 		for _, d := range after {
 			if !slices.Contains(before, d) || slices.Contains(o, "--force-reinstall") && r.names(d) {
 				outcome = outcome.With(d.Name+"=="+d.Version, word)

@@ -289,6 +289,9 @@ func (a presentArgs) update(ctx context.Context, h *host.Host, u *update) (state
 	if failure == nil && u.what.Has("homeDoesNotExist") {
 		outcome = outcome.With("home", u.what.Get("homeDoesNotExist"))
 	}
+	if failure != nil {
+		outcome.Comment = ""
+	}
 	return outcome, errors.Join(failure, err)
 }
 

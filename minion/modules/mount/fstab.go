@@ -28,7 +28,7 @@ const (
 
 func parseEntry(line string) (e entry, ok bool) {
 	line, _, _ = strings.Cut(strings.ReplaceAll(line, "\t", " "), " #")
-	fields := strings.Fields(line)
+	fields := strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == '\r' })
 	if len(fields) < 3 || fields[0][0] == '#' {
 		return e, false
 	}

@@ -136,7 +136,12 @@ func dead(ctx context.Context, v *host.View, a stateArgs) (state.Plan, error) {
 		return state.Plan{}, err
 	}
 	if !p.now.available {
-		return state.Unchanged("The named service %s is not available", a.Name), nil
+		return state.Plan{
+			Comment: "Service " + a.Name + " would be stopped if an earlier state creates it",
+			Apply: func(context.Context, *host.Host) (state.Outcome, error) {
+				return state.Changed("The named service %s is not available", a.Name), nil
+			},
+		}, nil
 	}
 	if p.now.running {
 		p.setRunning("stop", "stopped", false)

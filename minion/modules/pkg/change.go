@@ -186,7 +186,7 @@ func (s *session) unlike(ctx context.Context, names []string, held bool) ([]stri
 func (s *session) holdReport(name string, held, changed bool) *value.Dict {
 	changes, comment := value.NewDict(), fmt.Sprintf("Package %s is already %s", name, holdWord(held))
 	if changed {
-		changes, comment = s.holdChange(name, held), fmt.Sprintf("Package %s is now %s", name, holdWord(held))
+		changes, comment = s.holdChange(name, held), fmt.Sprintf("Package %s is %s being held.", name, map[bool]string{true: "now", false: "no longer"}[held])
 	}
 	return value.NewDict().Set("name", name).Set("changes", changes).Set("result", true).Set("comment", comment)
 }

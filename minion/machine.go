@@ -27,7 +27,11 @@ func newMachine(cfg *config.Config, log *slog.Logger) *host.Machine {
 // Masterless makes a machine that reads its own file_roots and pillar_roots.
 func Masterless(cfg *config.Config, log *slog.Logger) (*host.Machine, error) {
 	m := newMachine(cfg, log)
-	roots, err := files.NewRoots(cfg, "file_roots")
-	m.Link = host.Link{Files: roots, Pillar: pillar.New(cfg, m.Functions, log)}
-	return m, err
+	return m, useOwnTrees(m)
+}
+
+func useOwnTrees(m *host.Machine) error {
+	roots, err := files.NewRoots(m.Config, "file_roots")
+	m.Link = host.Link{Files: roots, Pillar: pillar.New(m.Config, m.Functions, m.Log)}
+	return err
 }

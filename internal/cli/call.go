@@ -9,7 +9,6 @@ import (
 	"natron/internal/module"
 	"natron/internal/value"
 	"natron/minion"
-	"natron/minion/host"
 )
 
 func runCall(ctx context.Context, in *invocation) error {
@@ -49,11 +48,7 @@ func runCall(ctx context.Context, in *invocation) error {
 	if err := out.open(cfg); err != nil {
 		return err
 	}
-	machine, err := minion.Masterless(cfg, log)
-	if err != nil {
-		return err
-	}
-	result, err := minion.Execute(ctx, machine, host.Job{Fun: words[0], Args: module.ParseWords(words[1:], *noParse)})
+	result, err := minion.Call(ctx, cfg, log, words[0], module.ParseWords(words[1:], *noParse))
 	if unknown, ok := errors.AsType[*module.UnknownError](err); ok && unknown.Name == words[0] {
 		return exitError{exitNoFunction, err}
 	} else if err != nil {

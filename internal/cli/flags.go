@@ -69,7 +69,11 @@ type configFlags struct {
 func (in *invocation) configFlags() *configFlags {
 	f := &configFlags{in: in, overrides: value.NewDict("__cli", in.name)}
 	in.flags.StringVarP(&f.dir, "config-dir", "c", cmp.Or(os.Getenv("SALT_CONFIG_DIR"), config.DefaultDir), "the folder of the config files")
-	f.option("log-level", "l", "log_level", "what to log on the terminal: quiet, critical, error, warning, info or debug")
+	short := "l"
+	if in.name == "salt-key" {
+		short = "" // it stands for --list there
+	}
+	f.option("log-level", short, "log_level", "what to log on the terminal: quiet, critical, error, warning, info or debug")
 	f.option("log-file", "", "log_file", "the file to log to")
 	f.option("log-file-level", "", "log_level_logfile", "what to log in that file")
 	in.flags.Bool("hard-crash", false, "")

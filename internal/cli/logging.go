@@ -57,6 +57,13 @@ func (in *invocation) logger(cfg *config.Config) (*slog.Logger, error) {
 	}), nil
 }
 
+// logToFileOnly is for what the command also prints as its own error.
+func logToFileOnly(log *slog.Logger) *slog.Logger {
+	handler := *log.Handler().(*logHandler)
+	handler.consoleLevel = levelQuiet
+	return slog.New(&handler)
+}
+
 type logHandler struct {
 	console      io.Writer
 	consoleLevel slog.Level

@@ -35,6 +35,11 @@ type command struct {
 // commands lists Salt's commands, which are also names of the binary, and then natron's own verbs.
 func commands() []command {
 	return []command{
+		{"salt", "[options] TARGET FUNCTION [ARGUMENTS]", "Run a function on minions.", runSalt},
+		{"salt-key", "[options]", "List, accept, reject and delete minions' keys.", runKey},
+		{"salt-master", "[options]", "Run the master.", runMaster},
+		{"salt-minion", "[options]", "Run the minion.", runMinion},
+		{"salt-run", "[options] RUNNER [ARGUMENTS]", "Run a function on the master.", runRunner},
 		{"salt-call", "[options] FUNCTION [ARGUMENTS]", "Run a function on this minion.", runCall},
 		{"check", "[options] [PATH]", "Check the config and the SLS trees, without running anything.", runCheck},
 		{"link", "DIR", "Make the salt-* names in a folder, as links to this binary.", runLink},

@@ -69,3 +69,10 @@ func (c *Config) ErrorAt(err error, option string, path ...any) error {
 
 // IsSet reports whether one of the files sets the option.
 func (c *Config) IsSet(option string) bool { return c.origins[option] != nil }
+
+// With returns a config in which some options are replaced. The fields stay as they are.
+func (c *Config) With(options *value.Dict) *Config {
+	changed := *c
+	changed.Options = c.Options.Copy().Update(options)
+	return &changed
+}

@@ -3,6 +3,7 @@ package config
 import (
 	_ "embed"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -36,4 +37,15 @@ func (c *Config) Unsupported() []Problem {
 		problems = append(problems, Problem{option, err, words[2] == "restricts"})
 	}
 	return problems
+}
+
+// ReportUnsupported is for a daemon that starts: it logs each problem, and returns the first that is fatal.
+func (c *Config) ReportUnsupported(log *slog.Logger) error {
+	for _, problem := range c.Unsupported() {
+		if problem.Fatal {
+			return fmt.Errorf("%w, and will not run without the restriction that it sets", problem.Err)
+		}
+		log.Warn(problem.Err.Error() + "; it has no effect")
+	}
+	return nil
 }

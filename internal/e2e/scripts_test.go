@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"testing"
@@ -29,7 +30,7 @@ func TestScripts(t *testing.T) {
 	for _, topic := range topics {
 		t.Run(topic.Name(), func(t *testing.T) {
 			t.Parallel()
-			testscript.Run(t, testscript.Params{Dir: filepath.Join("testdata", topic.Name()), Setup: setUp})
+			testscript.Run(t, testscript.Params{Dir: filepath.Join("testdata", topic.Name()), Setup: setUp, Cmds: fleetCommands()})
 		})
 	}
 }
@@ -38,8 +39,13 @@ func setUp(env *testscript.Env) error {
 	env.Setenv("SALT_CONFIG_DIR", filepath.Join(env.WorkDir, "etc"))
 	// The race detector otherwise sleeps for a second as each command exits.
 	env.Setenv("GORACE", "atexit_sleep_ms=0")
-	shared := fmt.Sprintf("root_dir: %[1]s/root\nfile_roots: {base: [%[1]s/salt]}\npillar_roots: {base: [%[1]s/pillar]}\n", env.WorkDir)
-	for name, text := range map[string]string{"minion": "id: box\n" + shared, "master": shared} {
+	// Each script has a loopback address of its own, so that its ports are free.
+	address := fmt.Sprintf("127.%d.%d.%d", 1+rand.N(250), rand.N(250), 1+rand.N(250))
+	env.Setenv("MASTER", address)
+	env.Values[fleetKey{}] = newFleet(env)
+	shared := fmt.Sprintf("sock_dir: /s\nroot_dir: %[1]s/root\nfile_roots: {base: [%[1]s/salt]}\npillar_roots: {base: [%[1]s/pillar]}\n", env.WorkDir)
+	master := fmt.Sprintf("interface: %s\nret_port: %d\npublish_port: %d\n", address, retPort, retPort-1)
+	for name, text := range map[string]string{"minion": "id: box\n" + shared, "master": master + shared} {
 		if err := writeIfMissing(filepath.Join(env.WorkDir, "etc", name), text); err != nil {
 			return err
 		}

@@ -46,6 +46,7 @@ func (e *FieldError) Unwrap() error { return e.Err }
 //	    line             text that holds no line break or other control character but a tab
 //	    word             as line, with no white space, quote or leading dash: safe among a program's arguments
 //	    variadic         a slice that takes the remaining positional arguments
+//	    omitempty        [value.From] leaves it out if it is zero
 //	arg:",rest"          a *value.Dict that takes the remaining keywords; never nil
 //	alias:"a,b"          further keywords
 //	default:"text"       converted as a given string would be
@@ -100,7 +101,7 @@ func newParam(field reflect.StructField, tag string) Param {
 	if aliases := field.Tag.Get("alias"); aliases != "" {
 		p.Aliases = strings.Split(aliases, ",")
 	}
-	options := map[string]*bool{"required": &p.Required, "commas": &p.commas, "variadic": &p.Variadic, "rest": &p.Rest,
+	options := map[string]*bool{"required": &p.Required, "commas": &p.commas, "variadic": &p.Variadic, "rest": &p.Rest, "omitempty": new(bool),
 		"word": &p.word, "line": &p.line}
 	for _, word := range words[1:] {
 		if options[word] == nil {

@@ -110,6 +110,13 @@ func convertScalar(to reflect.Value, v any) error {
 		n, err := toInt(v)
 		to.SetInt(int64(n))
 		return err
+	case reflect.Uint32, reflect.Uint64:
+		n, err := toInt(v)
+		if n < 0 {
+			return WrongType("zero or more", v)
+		}
+		to.SetUint(uint64(n))
+		return err
 	case reflect.Float64:
 		f, err := toFloat(v)
 		to.SetFloat(f)

@@ -33,14 +33,15 @@ type Result struct {
 
 // Function is one entry of the registry.
 type Function struct {
-	Kind      Kind
-	Name      string // with its module: "group.delete"
-	Doc       string
-	Examples  []string // command lines
-	Aliases   []string // further names within the module
-	Outputter string   // what commands print the result with, unless the user says otherwise
-	ReadOnly  bool     // running it twice does no harm, so its job needs no record on disk first
-	OnDaemon  bool     // it acts on the running minion, so salt-call hands it to that
+	Kind       Kind
+	Name       string // with its module: "group.delete"
+	Doc        string
+	Examples   []string // command lines
+	Aliases    []string // further names within the module
+	Outputter  string   // what commands print the result with, unless the user says otherwise
+	ReadOnly   bool     // running it twice does no harm, so its job needs no record on disk first
+	OnDaemon   bool     // it acts on the running minion, so salt-call hands it to that
+	AtTerminal bool     // it shows things as they happen, so salt-run runs it itself
 
 	args    reflect.Type
 	refused []string
@@ -79,6 +80,9 @@ func (f *Function) Harmless() *Function { f.ReadOnly = true; return f }
 
 // Daemon sets OnDaemon.
 func (f *Function) Daemon() *Function { f.OnDaemon = true; return f }
+
+// Terminal sets AtTerminal.
+func (f *Function) Terminal() *Function { f.AtTerminal = true; return f }
 
 // Refusing names arguments that Salt acts on and natron does not. Giving one a true value fails the call.
 func (f *Function) Refusing(names ...string) *Function {

@@ -175,6 +175,17 @@ func (d *Dict) Copy() *Dict {
 	return &Dict{d.Ordered, slices.Clone(d.entries), maps.Clone(d.byText), maps.Clone(d.byOther)}
 }
 
+// Pick returns a dict of those of the keys that d has.
+func (d *Dict) Pick(keys ...string) *Dict {
+	picked := DictWithRoom(len(keys))
+	for _, key := range keys {
+		if v, ok := d.Lookup(key); ok {
+			picked.Put(key, v)
+		}
+	}
+	return picked
+}
+
 func (d *Dict) at(i int) (any, bool) {
 	if i < 0 {
 		return nil, false

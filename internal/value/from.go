@@ -7,13 +7,15 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Valuer is a Go type that chooses its own form as a value.
 type Valuer interface{ Value() any }
 
 // From converts a Go value. Slices become lists, maps become dicts in key order, and nil pointers become None
-// (a nil *Dict, an empty dict). A struct becomes a dict of its fields that have a `value:"name[,omitempty]"` tag.
+// (a nil *Dict, an empty dict). A struct becomes a dict of its fields that have a `value:"name[,omitempty]"` tag,
+// or else an arg tag, so that one struct serves both ends of a message. A duration becomes seconds.
 // What is a value already is returned as it is. Any other type is a programming error, and panics.
 func From(v any) any {
 	switch x := v.(type) {
@@ -26,6 +28,8 @@ func From(v any) any {
 		return v
 	case []byte:
 		return Bytes(x)
+	case time.Duration:
+		return x.Seconds()
 	case []string:
 		return ListOf(x)
 	case Valuer:
@@ -80,7 +84,8 @@ func fromReflected(r reflect.Value) any {
 func fromStruct(r reflect.Value) *Dict {
 	d := DictWithRoom(r.NumField())
 	for i := range r.NumField() {
-		name, option, _ := strings.Cut(r.Type().Field(i).Tag.Get("value"), ",")
+		tag := r.Type().Field(i).Tag
+		name, option, _ := strings.Cut(cmp.Or(tag.Get("value"), tag.Get("arg")), ",")
 		if name != "" && (option != "omitempty" || !r.Field(i).IsZero()) {
 			d.Set(name, r.Field(i).Interface())
 		}

@@ -8,11 +8,11 @@ import (
 
 // FileInfo describes an entry of the salt:// tree.
 type FileInfo struct {
-	Path   string      // from the environment's root, with forward slashes
-	Mode   fs.FileMode // permissions, and fs.ModeDir for a folder
-	Size   int64
-	SHA256 string // in hex; empty for a folder, and in a listing without hashes
-	Link   string // the target, if the entry is a symbolic link; the other fields describe what it points to
+	Path   string      `arg:"path"` // from the environment's root, with forward slashes
+	Mode   fs.FileMode `arg:"mode"` // permissions, and fs.ModeDir for a folder
+	Size   int64       `arg:"size"`
+	SHA256 string      `arg:"sha256,omitempty"` // in hex; empty for a folder, and in a listing without hashes
+	Link   string      `arg:"link,omitempty"`   // the target, if the entry is a symbolic link; the other fields describe what it points to
 }
 
 // Files serves salt:// trees. A path that is not there, or an unknown environment, gives [ErrNotFound].

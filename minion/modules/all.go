@@ -15,6 +15,7 @@ import (
 	"natron/minion/modules/disk"
 	"natron/minion/modules/dnsutil"
 	"natron/minion/modules/environ"
+	"natron/minion/modules/event"
 	"natron/minion/modules/file"
 	"natron/minion/modules/firewalld"
 	"natron/minion/modules/git"
@@ -25,6 +26,7 @@ import (
 	"natron/minion/modules/http"
 	"natron/minion/modules/ini"
 	"natron/minion/modules/iptables"
+	"natron/minion/modules/key"
 	"natron/minion/modules/locale"
 	"natron/minion/modules/log"
 	"natron/minion/modules/loop"
@@ -39,6 +41,7 @@ import (
 	"natron/minion/modules/pkgrepo"
 	"natron/minion/modules/ps"
 	"natron/minion/modules/random"
+	"natron/minion/modules/saltutil"
 	"natron/minion/modules/service"
 	"natron/minion/modules/shadow"
 	"natron/minion/modules/slsutil"
@@ -71,6 +74,8 @@ func All() []module.Module {
 		file.Module,
 		firewalld.Module,
 		git.Module,
+		event.Module,
+		file.Module,
 		grains.Module,
 		group.Module,
 		hashutil.Module,
@@ -80,6 +85,7 @@ func All() []module.Module {
 		ini.Module,
 		iptables.Module,
 		locale.Module,
+		key.Module,
 		log.Module,
 		loop.Module,
 		match.Module,
@@ -97,6 +103,7 @@ func All() []module.Module {
 		pkgrepo.Module,
 		ps.Module,
 		random.Module,
+		saltutil.Module,
 		service.Module,
 		shadow.Module,
 		slsutil.Module,

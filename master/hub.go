@@ -1,0 +1,106 @@
+package master
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"natron/bus"
+	"natron/bus/server"
+	"natron/internal/config"
+	"natron/internal/module"
+	"natron/internal/value"
+	"natron/internal/work"
+	"natron/master/files"
+	"natron/master/jobs"
+	"natron/master/keys"
+	"natron/master/minions"
+	"natron/master/pillar"
+	"natron/minion/grains"
+	"natron/minion/host"
+	"natron/minion/modules"
+	"natron/runners"
+	"natron/sls/compile"
+)
+
+// hub is one life of the master's parts.
+type hub struct {
+	*runners.Master
+	server *server.Server
+	policy *keys.Policy
+	ingest *server.Ingest
+	// parts run side by side until their context ends. An error from one ends the master.
+	parts []func(context.Context) error
+}
+
+func newHub(ctx context.Context, cfg *config.Config, log *slog.Logger, srv *server.Server) (*hub, error) {
+	h := &hub{Master: &runners.Master{Config: cfg, Log: log, Store: srv.Store, Background: work.NewGroup()}, server: srv}
+	// Each step may use what those before it have set.
+	for _, step := range []func(context.Context) error{
+		h.wireMachine,
+		h.wireKeys,
+		h.wireJobs,
+	} {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	h.parts = append(h.parts, srv.Watch, h.Background.Run)
+	return h, nil
+}
+
+// wireMachine makes the master's own host, on which reactor files and orchestrations are rendered and run.
+func (h *hub) wireMachine(context.Context) error {
+	roots, err := files.NewRoots(h.Config, "file_roots")
+	functions := module.NewRegistry(slices.Concat(modules.All(), runners.All())...)
+	h.Machine = &host.Machine{
+		Config: h.Config, Log: h.Log, Functions: functions,
+		GatherGrains: func() (*value.Dict, error) { return grains.Gather(h.Config) },
+		Link:         host.Link{Files: roots, Pillar: pillar.New(h.Config, functions, h.Log), Master: ownLink{h.Store}},
+	}
+	return err
+}
+
+func (h *hub) wireKeys(ctx context.Context) (err error) {
+	if h.policy, err = keys.NewPolicy(h.Config, h.Store, h.Log); err != nil {
+		return err
+	}
+	h.Keys = h.policy.Store
+	if h.Minions, err = minions.Open(ctx, h.Config, h.Store, h.Keys, h.Machine.Link.Pillar, h.Log); err != nil {
+		return err
+	}
+	h.KeyChanged = func(ctx context.Context, id string) {
+		h.server.Recheck(id)
+		if err := h.Minions.ForgetUnaccepted(ctx, id); err != nil {
+			h.Log.Error("The data of a minion whose key is gone could not be cleared", "minion", id, "error", err)
+		}
+	}
+	h.parts = append(h.parts, h.Minions.Run, h.Minions.Announce, func(ctx context.Context) error {
+		return h.Keys.Watch(ctx, func(id string) { h.KeyChanged(ctx, id) })
+	})
+	return nil
+}
+
+func (h *hub) wireJobs(ctx context.Context) (err error) {
+	if h.Jobs, err = jobs.New(ctx, h.Config, h.Store, h.Minions, h.server.Offer, h.Log); err != nil {
+		return err
+	}
+	h.ingest = &server.Ingest{Store: h.Store, Jobs: h.Jobs, Log: h.Log}
+	return h.Config.Decode(&h.ingest.IngestOptions)
+}
+
+// ownLink is the master as its own machine's master.
+type ownLink struct{ store *bus.Store }
+
+func (l ownLink) Send(ctx context.Context, tag string, data any) error {
+	_, err := l.store.Fire(ctx, tag, value.NewDict("tag", tag, "data", data))
+	return err
+}
+
+func (l ownLink) Request(_ context.Context, verb string, _ *value.Dict) (any, error) {
+	if verb == compile.MasterOptionsVerb {
+		return value.NewDict(), nil // they are this machine's own already
+	}
+	return nil, fmt.Errorf("%s is for minions, and this is the master", verb)
+}

@@ -1,0 +1,27 @@
+package master
+
+import (
+	"natron/bus"
+	"natron/bus/server"
+	"natron/sls/compile"
+)
+
+// operations is every call that the master serves, with who may make it. There is no other way in.
+func (h *hub) operations() []server.Operation {
+	return []server.Operation{
+		server.Op(bus.VerbReady, server.Daemon, h.ready),
+		server.Op(bus.VerbBeat, server.Daemon, h.beat),
+		server.Op(bus.VerbJob, server.Daemon, h.wholeOffer),
+		h.ingest.Operation(),
+		server.Op(compile.MasterOptionsVerb, server.Minion, h.stateOptions),
+		server.Op(bus.VerbPillar, server.Minion, h.pillar),
+		server.Op(bus.VerbFileEnvs, server.Minion, h.fileEnvs),
+		server.Op(bus.VerbFileStat, server.Minion, h.fileStat),
+		server.Op(bus.VerbFileList, server.Minion, h.fileList),
+		server.StreamOp(bus.VerbFileOpen, server.Minion, h.fileOpen),
+
+		server.StreamOp(bus.VerbPublish, server.Operator, h.publish),
+		server.StreamOp(bus.VerbRun, server.Operator, h.run),
+		server.Op(bus.VerbKeysChanged, server.Operator, h.keysChanged),
+	}
+}

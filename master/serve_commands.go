@@ -1,0 +1,99 @@
+package master
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+
+	"natron/bus"
+	"natron/bus/server"
+	"natron/internal/module"
+	"natron/internal/value"
+	"natron/master/jobs"
+	"natron/master/keys"
+	"natron/master/minions"
+)
+
+// userOf names who asked, as Salt does. Only an operator is believed about sudo.
+func userOf(from *server.Peer, sudoUser string) string {
+	if sudoUser != "" && from.Role == server.Operator {
+		return "sudo_" + sudoUser
+	}
+	return from.Name
+}
+
+func (h *hub) publish(ctx context.Context, from *server.Peer, p bus.Publish, answer *server.Answer) error {
+	req := jobs.Request{
+		Target: minions.Target{Expr: p.Target, Type: p.TargetType, Delimiter: p.Delimiter},
+		Fun:    p.Fun, Arg: value.NewList(p.Arg...), Extra: p.Extra, User: userOf(from, p.SudoUser), Timeout: p.Timeout,
+	}
+	selection, err := h.Jobs.Select(ctx, req)
+	if err != nil {
+		return err
+	}
+	if p.Subset > 0 {
+		selection = h.subset(selection, p.Subset)
+	}
+	if req.Selection = &selection; p.Preview {
+		return answer.Send(bus.Progress{Minions: selection.IDs})
+	}
+	job, err := h.Jobs.Publish(ctx, req)
+	if err != nil {
+		return err
+	}
+	if err := answer.Send(bus.Progress{JID: job.JID, Minions: slices.Concat(job.IDs, job.Missing)}); err != nil || p.Async {
+		return err
+	}
+	for {
+		round, cancel := context.WithTimeout(ctx, cmp.Or(p.Timeout, h.Jobs.Timeout))
+		err := job.Wait(round, func(e jobs.Ending) error { return answer.Send(bus.Progress{Ending: value.From(e).(*value.Dict)}) })
+		if cancel(); !errors.Is(err, context.DeadlineExceeded) {
+			return err
+		}
+		if err := answer.Send(bus.Progress{Running: job.Running()}); err != nil {
+			return err
+		}
+	}
+}
+
+// subset picks some minions at random, connected ones first.
+func (h *hub) subset(all minions.Selection, count int) minions.Selection {
+	var up, down []string
+	for _, i := range rand.Perm(len(all.IDs)) {
+		if _, connected := h.Minions.Connection(all.IDs[i]); connected {
+			up = append(up, all.IDs[i])
+		} else {
+			down = append(down, all.IDs[i])
+		}
+	}
+	return minions.Selection{IDs: slices.Sorted(slices.Values(append(up, down...)[:min(count, len(all.IDs))]))}
+}
+
+func (h *hub) run(ctx context.Context, from *server.Peer, req bus.Run, answer *server.Answer) error {
+	call, err := h.Begin(ctx, module.Runner, req.Fun, module.Unpack(req.Arg), userOf(from, req.SudoUser))
+	if err != nil {
+		return err
+	}
+	if req.Async {
+		h.Background.Go(ctx, func(ctx context.Context) { _, _ = call.Finish(ctx) }) // its event has the outcome
+		return answer.Send(bus.RunProgress{JID: call.JID})
+	}
+	if err := answer.Send(bus.RunProgress{JID: call.JID}); err != nil {
+		return err
+	}
+	result, err := call.Finish(ctx)
+	if err != nil {
+		return err
+	}
+	return answer.Send(bus.RunProgress{JID: call.JID, Done: true, Return: result.Value, Retcode: result.Retcode, Outputter: result.Outputter})
+}
+
+type keyChanges struct {
+	Changes []keys.Change `arg:"changes"`
+}
+
+func (h *hub) keysChanged(ctx context.Context, _ *server.Peer, req keyChanges) (any, error) {
+	return nil, h.AnnounceKeys(ctx, req.Changes)
+}

@@ -1,0 +1,97 @@
+package minion
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+
+	"natron/bus"
+	"natron/internal/config"
+	"natron/internal/module"
+	"natron/internal/value"
+	"natron/internal/work"
+	"natron/minion/host"
+)
+
+// Call runs one function as salt-call does. Unless file_client is local it connects to the master beside the
+// daemon, with the same key; it takes no jobs there, and its return goes into the job cache.
+func Call(ctx context.Context, cfg *config.Config, log *slog.Logger, fun string, args module.Args) (module.Result, error) {
+	m := newMachine(cfg, log)
+	f, err := m.Functions.Lookup(module.Execution, fun)
+	if err != nil {
+		return module.Result{}, err
+	}
+	job := host.Job{JID: new(bus.JIDs).Next(), Fun: fun, Args: args}
+	if f.OnDaemon {
+		if result, err := callDaemon(ctx, cfg, job); !errors.Is(err, errNoDaemon) {
+			return result, err
+		}
+	}
+	if cfg.Options.Text("file_client") == "local" {
+		if err := useOwnTrees(m); err != nil {
+			return module.Result{}, err
+		}
+		return Execute(ctx, m, job)
+	}
+	l, disconnect, err := connectCaller(ctx, m)
+	if err != nil {
+		return module.Result{}, err
+	}
+	defer disconnect()
+	load := value.NewDict("fun", fun, "arg", value.Clone(args.Pack()))
+	result, err := Execute(ctx, m, job)
+	if cfg.Options.Get("pub_ret") != false && ctx.Err() == nil {
+		entry := returnOf(load, orError(result, err))
+		entry.Kind = bus.EntryOwnJob
+		if err := l.post(ctx, entry); err != nil {
+			log.Warn("The return did not reach the master's job cache", "error", err)
+		}
+	}
+	return result, err
+}
+
+// connectCaller fails at once if the master is away, and connects again if it goes away later.
+func connectCaller(ctx context.Context, m *host.Machine) (l *link, disconnect func(), err error) {
+	if l, err = newLink(m); err != nil {
+		return nil, nil, err
+	}
+	d, err := newDialer(m)
+	if err != nil {
+		return nil, nil, err
+	}
+	client, err := d.dial(ctx, bus.Hello{}, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, disconnect = context.WithCancel(ctx)
+	l.use(client)
+	go l.redial(ctx, d, client)
+	l.post = func(ctx context.Context, entry bus.Entry) error {
+		entry.ID = rand.Text()
+		encoded, err := entry.Encode()
+		if err != nil {
+			return err
+		}
+		return l.retry(ctx, func(c *bus.Client) error { return deliver(ctx, c, bus.AppendPart(nil, encoded)) })
+	}
+	return l, disconnect, nil
+}
+
+func (l *link) redial(ctx context.Context, d *dialer, client *bus.Client) {
+	for {
+		select {
+		case <-ctx.Done():
+			client.Close()
+			return
+		case <-client.Closed():
+		}
+		if work.Sleep(ctx, shortPause) != nil {
+			return
+		}
+		if next, err := d.dial(ctx, bus.Hello{Again: true}, nil); err == nil {
+			client = next
+			l.use(client)
+		}
+	}
+}

@@ -1,0 +1,124 @@
+package minion
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+
+	"natron/bus"
+	"natron/internal/config"
+	"natron/internal/module"
+	"natron/internal/work"
+	"natron/minion/host"
+)
+
+// The control socket is how salt-call reaches the running daemon, for the functions marked OnDaemon.
+// Its folder admits only the daemon's user. Each connection carries one call.
+
+type controlRequest struct {
+	JID string `arg:"jid"`
+	Fun string `arg:"fun"`
+	Arg []any  `arg:"arg"`
+}
+
+type controlAnswer struct {
+	Return    any    `arg:"return"`
+	Retcode   int    `arg:"retcode"`
+	Outputter string `arg:"out"`
+	Error     string `arg:"error"`
+}
+
+var errNoDaemon = errors.New("the minion's daemon is not running")
+
+func controlPath(cfg *config.Config) string {
+	return filepath.Join(cfg.SockDir, "control", "minion.sock")
+}
+
+func listenControl(path string) (net.Listener, error) {
+	dir := filepath.Dir(path)
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(dir), 0o755), os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o700)); err != nil {
+		return nil, err
+	}
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	return net.Listen("unix", path)
+}
+
+func (d *daemon) serveControl(ctx context.Context) error {
+	listener, err := listenControl(controlPath(d.Config))
+	if err != nil {
+		d.Log.Warn("salt-call will not be able to reach this daemon", "error", err)
+		return nil
+	}
+	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
+	for {
+		conn, err := listener.Accept()
+		if ctx.Err() != nil {
+			return nil
+		}
+		if err != nil {
+			_ = work.Sleep(ctx, shortPause) // out of descriptors, most likely
+			continue
+		}
+		d.jobs.Go(ctx, func(ctx context.Context) {
+			defer conn.Close()
+			defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+			if err := d.answerControl(ctx, conn); err != nil {
+				d.Log.Debug("A call from salt-call broke off", "error", err)
+			}
+		})
+	}
+}
+
+func (d *daemon) answerControl(ctx context.Context, conn net.Conn) error {
+	var req controlRequest
+	if err := receiveControl(conn, &req); err != nil {
+		return err
+	}
+	result, err := Execute(ctx, d.Machine, host.Job{JID: req.JID, Fun: req.Fun, Args: module.Unpack(req.Arg)})
+	answer := controlAnswer{Return: result.Value, Retcode: result.Retcode, Outputter: result.Outputter}
+	if err != nil {
+		answer.Error = err.Error()
+	}
+	return sendControl(conn, answer)
+}
+
+// callDaemon fails with errNoDaemon if there is none to take the call.
+func callDaemon(ctx context.Context, cfg *config.Config, job host.Job) (module.Result, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", controlPath(cfg))
+	if err != nil {
+		return module.Result{}, errNoDaemon
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	var answer controlAnswer
+	if err = sendControl(conn, controlRequest{job.JID, job.Fun, job.Args.Pack().Items}); err == nil {
+		err = receiveControl(conn, &answer)
+	}
+	if answer.Error != "" {
+		err = errors.New(answer.Error)
+	}
+	return module.Result{Value: answer.Return, Retcode: answer.Retcode, Outputter: answer.Outputter}, err
+}
+
+func sendControl(conn net.Conn, message any) error {
+	body, err := bus.Encode(message)
+	if err == nil {
+		_, err = conn.Write(body)
+	}
+	return cmp.Or(err, conn.(*net.UnixConn).CloseWrite())
+}
+
+func receiveControl(conn net.Conn, message any) error {
+	body, err := io.ReadAll(conn)
+	if err != nil {
+		return err
+	}
+	return bus.Decode(body, message)
+}

@@ -1,0 +1,123 @@
+// Package runners is what an operator asks the master: runner and wheel functions.
+//
+// They run inside the master, whoever calls them, and each call is recorded in the log before it begins.
+package runners
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"log/slog"
+	"slices"
+
+	"natron/bus"
+	"natron/internal/config"
+	"natron/internal/module"
+	"natron/internal/value"
+	"natron/internal/work"
+	"natron/master/jobs"
+	"natron/master/keys"
+	"natron/master/minions"
+	"natron/minion/host"
+)
+
+// All returns every module of runner and wheel functions, in alphabetical order.
+func All() []module.Module {
+	return []module.Module{
+		event,
+		jobsModule,
+		keyWheel,
+		manage,
+		stateEvent,
+		test,
+	}
+}
+
+// Master is what runners work on. Each call gets a copy with its own JID and User.
+type Master struct {
+	Config *config.Config
+	Log    *slog.Logger
+	Store  *bus.Store
+	Keys   *keys.Store
+	// KeyChanged lets a minion in or cuts it off, as its key now stands.
+	KeyChanged func(ctx context.Context, id string)
+	Minions    *minions.Index
+	Jobs       *jobs.Service
+	// Machine is the master's own host, with its files, its pillar and the functions of every kind.
+	Machine    *host.Machine
+	Background *work.Group
+
+	// Terminal is set, and only Config with it, for a function that runs in salt-run itself.
+	Terminal *Terminal
+
+	JID  string
+	User string
+}
+
+// Terminal is the command in which a runner marked AtTerminal runs.
+type Terminal struct {
+	Dial           func(context.Context) (*bus.Client, error)
+	Stdout, Stderr io.Writer
+	Color          bool
+}
+
+// Func makes a runner.
+func Func[A, R any](name string, fn func(context.Context, *Master, A) (R, error), doc string, examples ...string) *module.Function {
+	return module.Define(module.Runner, name, fn, doc, examples...)
+}
+
+// Wheel makes a wheel function.
+func Wheel[A, R any](name string, fn func(context.Context, *Master, A) (R, error), doc string) *module.Function {
+	return module.Define(module.Wheel, name, fn, doc)
+}
+
+// Call is a runner or wheel call that has been recorded and has yet to run.
+type Call struct {
+	Master
+	function *module.Function
+	args     module.Args
+	tag      string
+	record   *value.Dict
+}
+
+// Begin stores the opening event of a call, with the cause of ctx.
+func (m *Master) Begin(ctx context.Context, kind module.Kind, fun string, args module.Args, user string) (*Call, error) {
+	function, err := m.Machine.Functions.Lookup(kind, fun)
+	if err != nil {
+		return nil, err
+	}
+	c := &Call{Master: *m, function: function, args: args}
+	c.JID, c.User = m.Jobs.JIDs.Next(), user
+	family, prefix := "run", "runner."
+	if kind == module.Wheel {
+		family, prefix = "wheel", "wheel."
+	}
+	shown := value.NewList(slices.Clone(args.Positional)...)
+	if args.Named.Len() > 0 {
+		shown.Append(args.Named)
+	}
+	c.tag = "salt/" + family + "/" + c.JID
+	c.record = value.NewDict("fun", prefix+fun, "jid", c.JID, "user", user, "fun_args", value.Clone(shown))
+	_, err = m.Store.Fire(ctx, c.tag+"/new", c.record)
+	return c, err
+}
+
+// Finish runs the function and stores its closing event.
+func (c *Call) Finish(ctx context.Context) (module.Result, error) {
+	result, err := c.function.Call(ctx, &c.Master, c.args)
+	c.record.Set("return", result.Value).Set("success", err == nil && result.Retcode == 0)
+	if err != nil {
+		c.record.Set("return", err.Error())
+	}
+	_, failure := c.Store.Fire(ctx, c.tag+"/ret", c.record)
+	return result, cmp.Or(err, failure)
+}
+
+// Call runs a runner or wheel function to its end, on a user's behalf.
+func (m *Master) Call(ctx context.Context, kind module.Kind, fun string, args module.Args, user string) (module.Result, error) {
+	call, err := m.Begin(ctx, kind, fun, args, user)
+	if err != nil {
+		return module.Result{}, err
+	}
+	return call.Finish(ctx)
+}

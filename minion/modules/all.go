@@ -75,7 +75,6 @@ func All() []module.Module {
 		firewalld.Module,
 		git.Module,
 		event.Module,
-		file.Module,
 		grains.Module,
 		group.Module,
 		hashutil.Module,

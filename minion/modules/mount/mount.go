@@ -165,7 +165,7 @@ func mounted(ctx context.Context, v *host.View, a mountedArgs) (state.Plan, erro
 		todo.Add(a.Name, "created", a.call().makePoint)
 	case a.Mount && m == nil:
 		todo.Add(a.Name, "mounted", a.call().mount()).Reports("mount", true)
-	case a.Mount:
+	case a.Mount && m.FSType != "autofs": // an automount stands in for the file system until its first use
 		err = a.correct(ctx, v, m, r.old, &todo)
 	}
 	r.addTo(&todo, a.Name, "update")

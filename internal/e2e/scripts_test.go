@@ -36,13 +36,18 @@ func TestScripts(t *testing.T) {
 }
 
 func setUp(env *testscript.Env) error {
+	env.Values[fleetKey{}] = newFleet(env)
+	return configure(env)
+}
+
+// configure uses only the env's folder and variables, so that a fixture can have it without a script.
+func configure(env *testscript.Env) error {
 	env.Setenv("SALT_CONFIG_DIR", filepath.Join(env.WorkDir, "etc"))
 	// The race detector otherwise sleeps for a second as each command exits.
 	env.Setenv("GORACE", "atexit_sleep_ms=0")
 	// Each script has a loopback address of its own, so that its ports are free.
 	address := fmt.Sprintf("127.%d.%d.%d", 1+rand.N(250), rand.N(250), 1+rand.N(250))
 	env.Setenv("MASTER", address)
-	env.Values[fleetKey{}] = newFleet(env)
 	shared := fmt.Sprintf("sock_dir: /s\nroot_dir: %[1]s/root\nfile_roots: {base: [%[1]s/salt]}\npillar_roots: {base: [%[1]s/pillar]}\n", env.WorkDir)
 	master := fmt.Sprintf("interface: %s\nret_port: %d\npublish_port: %d\n", address, retPort, retPort-1)
 	for name, text := range map[string]string{"minion": "id: box\n" + shared, "master": master + shared} {

@@ -164,7 +164,7 @@ func (r *trial) layDown() {
 		}
 		must(r.T, os.WriteFile(name, []byte(words.Replace(string(file.Data))), mode))
 	}
-	must(r.T, setUp(r.env))
+	must(r.T, configure(r.env))
 }
 
 // command sends output to files, since a server that a script leaves running would hold a pipe open.

@@ -5,6 +5,7 @@ package minion
 
 import (
 	"log/slog"
+	"sync"
 
 	"natron/internal/config"
 	"natron/internal/module"
@@ -16,10 +17,13 @@ import (
 	"natron/minion/modules"
 )
 
+// builtIn never changes, so all the minions of a process share it.
+var builtIn = sync.OnceValue(func() *module.Registry { return module.NewRegistry(modules.All()...) })
+
 // newMachine has everything but a link.
 func newMachine(cfg *config.Config, log *slog.Logger) *host.Machine {
 	return &host.Machine{
-		Config: cfg, Log: log, Functions: module.NewRegistry(modules.All()...),
+		Config: cfg, Log: log, Functions: builtIn(),
 		GatherGrains: func() (*value.Dict, error) { return grains.Gather(cfg) },
 	}
 }

@@ -148,15 +148,17 @@ func finalMode(old fs.FileInfo, opts Options) *fs.FileMode {
 	return nil
 }
 
-// createTemp keeps the file private if it will get a mode of its own. Its name starts with a dot, which the
-// readers of conf.d folders skip.
+// TempName makes up a name for something that is not yet whole. It starts with a dot, which the readers of conf.d
+// folders skip.
+func TempName() string { return ".natron-" + strconv.FormatUint(rand.Uint64(), 36) }
+
+// createTemp keeps the file private if it will get a mode of its own.
 func createTemp(folder string, private bool) (*os.File, error) {
 	perm := fs.FileMode(0o666)
 	if private {
 		perm = 0o600
 	}
-	name := folder + ".natron-" + strconv.FormatUint(rand.Uint64(), 36)
-	return os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL|syscall.O_NONBLOCK, perm)
+	return os.OpenFile(folder+TempName(), os.O_WRONLY|os.O_CREATE|os.O_EXCL|syscall.O_NONBLOCK, perm)
 }
 
 // errForeignOwner says that this process may write the file, but not make another with its owner.

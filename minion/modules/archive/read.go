@@ -70,7 +70,16 @@ func formatOf(given, name string) (string, error) {
 
 // list reads the whole of a tar file, so a damaged one is found before anything is written.
 func (a archive) list(ctx context.Context) (members []member, err error) {
+	links := map[string]bool{}
 	err = a.each(ctx, func(m member, _ func() (io.ReadCloser, error)) error {
+		for above := filepath.Dir(m.place()); above != "." && len(links) > 0; above = filepath.Dir(above) {
+			if links[above] {
+				return fmt.Errorf("'%s' would be written through a symbolic link", m.stored)
+			}
+		}
+		if m.mode.Type() == fs.ModeSymlink {
+			links[m.place()] = true
+		}
 		members = append(members, m)
 		return nil
 	})

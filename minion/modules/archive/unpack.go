@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -67,7 +66,7 @@ func (u *unpacker) write(ctx context.Context, m member, open func() (io.ReadClos
 		return nil
 	}
 	// A file gets its name only when it is whole, so that a later run does not take half of one for done.
-	temp := filepath.Join(folder, ".natron-"+strconv.FormatUint(rand.Uint64(), 36))
+	temp := filepath.Join(folder, atomicfile.TempName())
 	err := u.create(temp, m, open)
 	if err == nil && m.sameAs == "" {
 		err = u.finish(ctx, temp, m)

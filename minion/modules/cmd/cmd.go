@@ -64,10 +64,8 @@ func answer(ctx context.Context, h *host.Host, a Args, pick func(Result) any) (m
 	if err := a.render(ctx, h.View); err != nil {
 		return module.Result{}, err
 	}
-	if !host.Nested(ctx) {
-		if err := permitted(ctx, h.View, a.Cmd.String()); err != nil {
-			return module.Result{}, err
-		}
+	if err := permitted(ctx, h.View, a.Cmd.String()); err != nil {
+		return module.Result{}, err
 	}
 	result, err := Execute(ctx, h, a.Cmd, a.Options)
 	if err == nil && a.RaiseErr && a.retcodeOf(result) != 0 {

@@ -113,6 +113,9 @@ func (a *Args) render(ctx context.Context, v *host.View) (err error) {
 
 // permitted holds a job's command to cmd_blacklist_glob and cmd_whitelist_glob of the config, grains or pillar.
 func permitted(ctx context.Context, v *host.View, line string) error {
+	if host.Nested(ctx) {
+		return nil
+	}
 	grains, _ := v.SharedGrains()
 	pillar, _ := v.Pillar(ctx) // commands are how a broken minion gets repaired
 	globs := func(name string) []string {

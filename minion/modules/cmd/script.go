@@ -29,12 +29,18 @@ type scriptArgs struct {
 }
 
 func script(ctx context.Context, h *host.Host, a scriptArgs) (module.Result, error) {
+	if err := permitted(ctx, h.View, a.Source+" "+a.Args.String()); err != nil {
+		return module.Result{}, err
+	}
 	r, err := runScript(ctx, h, source.ListOf(a.Source), a.scriptOptions)
-	if errors.Is(err, host.ErrNotFound) && r.Retcode != 0 {
+	if r.unfetched(err) {
 		return module.Result{Value: r.dict().Set("cache_error", true), Retcode: r.Retcode}, nil
 	}
 	return module.Result{Value: r, Retcode: a.retcodeOf(r)}, err
 }
+
+// unfetched tells a missing script from a missing user, by what [runScript] returned.
+func (r Result) unfetched(err error) bool { return errors.Is(err, host.ErrNotFound) && r.Retcode != 0 }
 
 func scriptRetcode(ctx context.Context, h *host.Host, a scriptArgs) (module.Result, error) {
 	result, err := script(ctx, h, a)
@@ -49,11 +55,6 @@ func runScript(ctx context.Context, h *host.Host, from source.List, o scriptOpti
 	file, err := from.First(ctx, h.View, source.Options{Env: o.SaltEnv})
 	if err != nil {
 		return Result{Retcode: 1}, err
-	}
-	if !host.Nested(ctx) && h.Job.Fun == "cmd.script" {
-		if err := permitted(ctx, h.View, file.URL+" "+o.Args.String()); err != nil {
-			return Result{}, err
-		}
 	}
 	text, err := file.Render(ctx, o.Engine, o.Template.Vars(o.Vars))
 	if err != nil {
@@ -82,10 +83,8 @@ type codeArgs struct {
 }
 
 func runCode(ctx context.Context, h *host.Host, a codeArgs, pick func(Result) any) (module.Result, error) {
-	if !host.Nested(ctx) {
-		if err := permitted(ctx, h.View, a.Lang+" "+a.Code); err != nil {
-			return module.Result{}, err
-		}
+	if err := permitted(ctx, h.View, a.Lang+" "+a.Code); err != nil {
+		return module.Result{}, err
 	}
 	r, err := withFile(ctx, h, a.Options, "", "", a.Code, func(path string) (Line, error) {
 		return Line{Words: append([]string{a.Lang, path}, a.Args...)}, nil

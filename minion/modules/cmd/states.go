@@ -69,7 +69,7 @@ func planRun(_ context.Context, v *host.View, a runState) (state.Plan, error) {
 
 func planScript(_ context.Context, v *host.View, a scriptState) (state.Plan, error) {
 	a.PythonShell = new(true)
-	return a.plan(v, Line{Text: a.Name}, func(ctx context.Context, h *host.Host, name Line) (Result, error) {
+	plan := a.plan(v, Line{Text: a.Name}, func(ctx context.Context, h *host.Host, name Line) (Result, error) {
 		from, options := a.Source, a.scriptOptions
 		location, args, _ := strings.Cut(name.Text, " ")
 		if !from.Given() {
@@ -79,12 +79,17 @@ func planScript(_ context.Context, v *host.View, a scriptState) (state.Plan, err
 			options.Args = Line{Text: args}
 		}
 		return runScript(ctx, h, from, options)
-	}), nil
+	})
+	plan.Warnings = a.Unused(a.scriptOptions.Vars)
+	return plan, nil
 }
 
 func (o verdictOptions) plan(v *host.View, name Line, run func(context.Context, *host.Host, Line) (Result, error)) state.Plan {
 	apply := func(ctx context.Context, h *host.Host, name Line) (state.Outcome, error) {
 		r, err := run(ctx, h, name)
+		if r.unfetched(err) {
+			return state.Outcome{Changes: r.dict().Set("cache_error", true)}, err
+		}
 		if err != nil {
 			return state.Outcome{}, err
 		}

@@ -6,13 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 
+	"natron/internal/atomicfile"
 	"natron/internal/value"
 	"natron/minion/host"
 	"natron/sls/state"
@@ -154,7 +153,7 @@ func IsBelow(path, folder string) bool {
 }
 
 func spareName(path string) string {
-	return filepath.Join(filepath.Dir(filepath.Clean(path)), ".natron-"+strconv.FormatUint(rand.Uint64(), 36))
+	return filepath.Join(filepath.Dir(filepath.Clean(path)), atomicfile.TempName())
 }
 
 // putInPlace builds something beside path, and lets it replace what is there only once it is whole.

@@ -157,7 +157,11 @@ func (e edit) plan() (state.Plan, error) {
 		}
 		return state.Changed("Changes were made").With("diff", report), nil
 	}
-	return state.Plan{Comment: "Changes would be made", Preview: value.NewDict("diff", report), Apply: apply}, nil
+	preview := value.NewDict("diff", report)
+	if d.missing && e.describe == nil {
+		preview = value.NewDict("new", e.path)
+	}
+	return state.Plan{Comment: "Changes would be made", Preview: preview, Apply: apply}, nil
 }
 
 // lineEnd is the line end that a text uses.

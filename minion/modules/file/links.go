@@ -45,13 +45,14 @@ func symlink(ctx context.Context, v *host.View, a symlinkArgs) (state.Plan, erro
 	case isLink(info):
 		old, err := os.Readlink(path)
 		if err != nil || filepath.Clean(old) == filepath.Clean(a.Target) {
-			return planLinkOwner(path, info, access), err
+			return planLinkOwner(ctx, v, path, info, access), err
 		}
 		preview = value.NewDict("change", path)
 	case info != nil:
 		if err := canMoveAside(path, string(a.BackupName), a.Force || a.Atomic && !info.IsDir() && a.BackupName == ""); err != nil {
 			return state.Plan{}, err
 		}
+		preview = nil
 	}
 	link := path + " -> " + a.Target
 	plan := change("Symlink "+link+" would be made", "Created new symlink "+link, value.NewDict("new", path), func(_ context.Context, h *host.Host) error {
@@ -61,13 +62,16 @@ func symlink(ctx context.Context, v *host.View, a symlinkArgs) (state.Plan, erro
 	return plan, nil
 }
 
-func planLinkOwner(path string, info fs.FileInfo, access Access) state.Plan {
+func planLinkOwner(ctx context.Context, v *host.View, path string, info fs.FileInfo, access Access) state.Plan {
 	owner := access.User.Name + ":" + access.Group.Name
 	if access.Drift(info).Len() == 0 {
 		return state.Plan{Comment: "Symlink " + path + " is present and owned by " + owner}
 	}
-	return change("Symlink "+path+" would be given to "+owner, "Set ownership of symlink "+path+" to "+owner,
+	plan := change("Symlink "+path+" would be given to "+owner, "Set ownership of symlink "+path+" to "+owner,
 		value.NewDict("ownership", owner), func(context.Context, *host.Host) error { return access.Enforce(path, info) })
+	uid, gid := host.OwnerOf(info)
+	plan.Preview = value.NewDict("ownership", userName(ctx, v, uid)+":"+groupName(ctx, v, gid)) // Salt previews the old owner
+	return plan
 }
 
 func (a symlinkArgs) make(h *host.Host, path string, old fs.FileInfo, access Access) error {

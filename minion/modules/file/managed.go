@@ -92,7 +92,7 @@ func managed(ctx context.Context, v *host.View, a managedArgs) (state.Plan, erro
 	if file != nil && !a.KeepSource {
 		plan = andThen(plan, func(context.Context, *host.Host, *state.Outcome) error { return file.Forget() })
 	}
-	plan.Warnings = unusedWarnings(a.Template, a.Extra)
+	plan.Warnings = a.Unused(a.Extra)
 	return plan, err
 }
 
@@ -108,15 +108,6 @@ func andThen(plan state.Plan, step func(context.Context, *host.Host, *state.Outc
 		}
 	}
 	return plan
-}
-
-func unusedWarnings(t source.Template, extra *value.Dict) (warnings []string) {
-	for name := range extra.All() {
-		if t.Engine == "" || name == "file_mode" {
-			warnings = append(warnings, fmt.Sprintf("'%s' is not an argument of this state, and was ignored", name))
-		}
-	}
-	return warnings
 }
 
 func (a managedArgs) check() error {

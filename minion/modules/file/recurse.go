@@ -114,7 +114,7 @@ func recurse(ctx context.Context, v *host.View, a recurseArgs) (state.Plan, erro
 		return state.Plan{}, err
 	}
 	plan, err := t.plan()
-	plan.Warnings = unusedWarnings(a.Template, a.Extra)
+	plan.Warnings = a.Unused(a.Extra)
 	return plan, err
 }
 

@@ -1,11 +1,10 @@
 package ini
 
 import (
-	"fmt"
+	"errors"
 	"slices"
 	"strings"
 
-	"natron/internal/module"
 	"natron/internal/value"
 )
 
@@ -113,19 +112,15 @@ func (d *document) has(section string) bool {
 	return slices.ContainsFunc(d.lines, func(l line) bool { return l.header && l.section == section })
 }
 
-func (d *document) addSection(section string) error {
-	if err := module.CheckLine(section); err != nil || section == "" {
-		return fmt.Errorf("the section name %q must be one line, and not empty", section)
-	}
+func (d *document) addSection(section string) {
 	if last := len(d.lines) - 1; last >= 0 && strings.TrimSpace(d.lines[last].text) != "" {
 		d.lines = append(d.lines, line{text: d.eol, section: d.lines[last].section})
 	}
 	d.lines = append(d.lines, line{text: "[" + section + "]" + d.eol, section: section, header: true})
-	return nil
 }
 
 // set changes an option where it stands. A new one replaces a comment that shows it, or else ends its section.
-func (d *document) set(section, key, text string) error {
+func (d *document) set(section, key, text string) {
 	at, insertAt, indent := -1, 0, ""
 	for i, l := range d.lines {
 		if l.section != section {
@@ -135,26 +130,20 @@ func (d *document) set(section, key, text string) error {
 		if l.key == key || at < 0 && commented && d.read(strings.TrimLeft(shown, "#"), section).key == key {
 			at = i
 		}
-		if l.key != "" && (at < 0 || at == i) {
+		if l.key == key || l.key != "" && (at < 0 || d.lines[at].key == "") {
 			indent = l.indent
 		}
-		if l.header || l.key != "" || !isRemark(strings.TrimSpace(l.text)) {
+		if !isRemark(strings.TrimSpace(l.text)) {
 			insertAt = i + 1
 		}
 	}
 	written := indent + key + d.spaced + strings.ReplaceAll(text, "\n", d.eol) + d.eol
-	// Reading it back shows whether the text would become anything but this one option.
-	check := parse(written, d.separator, false).lines
-	if len(check) != 1 || check[0].key != key && text != "" {
-		return fmt.Errorf("the option '%s' cannot be written as one option: further lines of a value must be indented", key)
-	}
 	option := line{text: written, section: section, key: key, value: text, indent: indent}
 	if at >= 0 {
 		d.lines[at] = option
 	} else {
 		d.lines = slices.Insert(d.lines, insertAt, option)
 	}
-	return nil
 }
 
 // remove gives the value that the option had, or nil.
@@ -182,36 +171,45 @@ func (d *document) update(wanted *value.Dict, strict bool) (*value.Dict, error) 
 			top.Set(name, v)
 		}
 	}
-	changes, err := d.updateSection("", top, strict && wanted.Len() > 0)
+	changes := d.updateSection("", top, strict && wanted.Len() > 0)
 	for name, v := range wanted.All() {
 		options, isSection := v.(*value.Dict)
-		if !isSection || err != nil {
+		if !isSection {
 			continue
 		}
 		isNew := !d.has(name)
 		if isNew {
-			if err := d.addSection(name); err != nil {
-				return nil, err
-			}
+			d.addSection(name)
 		}
-		var changed *value.Dict
-		if changed, err = d.updateSection(name, options, strict); isNew {
+		changed := d.updateSection(name, options, strict)
+		if isNew {
 			changed = beforeAfter(nil, d.options(name))
+		}
+		if name == "" || options.Has("") {
+			return nil, errors.New("a section or an option has an empty name")
 		}
 		if changed.Len() > 0 {
 			changes.Set(name, changed)
 		}
 	}
-	return changes, err
+	if changes.Len() > 0 && !d.readsBack() {
+		return nil, errors.New("a name or a value cannot be written as one option or section; further lines of a value must be indented")
+	}
+	return changes, nil
 }
 
-func (d *document) updateSection(section string, wanted *value.Dict, strict bool) (*value.Dict, error) {
+// readsBack reports whether the text says what the document means, and so whether no name or value has become more.
+func (d *document) readsBack() bool {
+	return slices.EqualFunc(d.lines, parse(d.String(), d.separator, false).lines, func(meant, read line) bool {
+		return meant.section == read.section && meant.key == read.key && meant.value == read.value
+	})
+}
+
+func (d *document) updateSection(section string, wanted *value.Dict, strict bool) *value.Dict {
 	changes, old := value.NewDict(), d.options(section)
 	for key, v := range wanted.All() {
 		if text := strings.TrimSpace(value.Str(v)); old.Get(key) != text {
-			if err := d.set(section, key, text); err != nil {
-				return nil, err
-			}
+			d.set(section, key, text)
 			changes.Set(key, beforeAfter(old.Get(key), text))
 		}
 	}
@@ -220,7 +218,7 @@ func (d *document) updateSection(section string, wanted *value.Dict, strict bool
 			changes.Set(key, beforeAfter(d.remove(section, key), nil))
 		}
 	}
-	return changes, nil
+	return changes
 }
 
 func beforeAfter(before, after any) *value.Dict {

@@ -22,6 +22,16 @@ func (t Template) Vars(own *value.Dict) *value.Dict {
 	return value.Clone(own.Copy().Update(t.Defaults).Update(t.Context))
 }
 
+// Unused warns of a state's further arguments if there is no template whose variables they could be.
+func (t Template) Unused(further *value.Dict) (warnings []string) {
+	for name := range further.All() {
+		if t.Engine == "" {
+			warnings = append(warnings, "'"+name+"' is not an argument of this state, and was ignored")
+		}
+	}
+	return warnings
+}
+
 // Render returns the source's text, rendered if there is an engine.
 func (f *File) Render(ctx context.Context, engine string, vars *value.Dict) (string, error) {
 	text, err := f.Read(ctx)

@@ -23,8 +23,9 @@ func Call(ctx context.Context, cfg *config.Config, log *slog.Logger, fun string,
 		return module.Result{}, err
 	}
 	job := host.Job{JID: new(bus.JIDs).Next(), Fun: fun, Args: args}
+	defer besideDaemon(ctx, m)()
 	if f.OnDaemon {
-		if result, err := callDaemon(ctx, cfg, job); !errors.Is(err, errNoDaemon) {
+		if result, err := m.Daemon(ctx, job); !errors.Is(err, host.ErrNoDaemon) {
 			return result, err
 		}
 	}

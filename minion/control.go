@@ -9,16 +9,21 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"time"
 
 	"natron/bus"
 	"natron/internal/config"
 	"natron/internal/module"
+	"natron/internal/value"
 	"natron/internal/work"
 	"natron/minion/host"
 )
 
 // The control socket is how salt-call reaches the running daemon, for the functions marked OnDaemon.
 // Its folder admits only the daemon's user. Each connection carries one call.
+
+// refreshPatience is how long salt-call waits for a refresh in the daemon, whose master may be away. It goes on after.
+const refreshPatience = 5 * time.Second
 
 type controlRequest struct {
 	JID string `arg:"jid"`
@@ -32,8 +37,6 @@ type controlAnswer struct {
 	Outputter string `arg:"out"`
 	Error     string `arg:"error"`
 }
-
-var errNoDaemon = errors.New("the minion's daemon is not running")
 
 func controlPath(cfg *config.Config) string {
 	return filepath.Join(cfg.SockDir, "control", "minion.sock")
@@ -89,11 +92,11 @@ func (d *daemon) answerControl(ctx context.Context, conn net.Conn) error {
 	return sendControl(conn, answer)
 }
 
-// callDaemon fails with errNoDaemon if there is none to take the call.
+// callDaemon fails with host.ErrNoDaemon if there is none to take the call.
 func callDaemon(ctx context.Context, cfg *config.Config, job host.Job) (module.Result, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", controlPath(cfg))
 	if err != nil {
-		return module.Result{}, errNoDaemon
+		return module.Result{}, host.ErrNoDaemon
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
@@ -105,6 +108,31 @@ func callDaemon(ctx context.Context, cfg *config.Config, job host.Job) (module.R
 		err = errors.New(answer.Error)
 	}
 	return module.Result{Value: answer.Return, Retcode: answer.Retcode, Outputter: answer.Outputter}, err
+}
+
+// besideDaemon lets the jobs of salt-call reach the daemon. Call passOn after the job: it repeats there the
+// refreshes that the job made here, so that the daemon is not left with the old grains or pillar.
+func besideDaemon(ctx context.Context, m *host.Machine) (passOn func()) {
+	m.Daemon = func(ctx context.Context, job host.Job) (module.Result, error) { return callDaemon(ctx, m.Config, job) }
+	refreshes := host.Part[host.Refreshes](m)
+	pillar := refreshes.Next()
+	return func() {
+		args := module.Args{Named: value.NewDict("refresh_pillar", false)}
+		select {
+		case <-pillar:
+			args.Named.Set("refresh_pillar", true)
+		default:
+			if !refreshes.Grains.Load() {
+				return
+			}
+		}
+		ctx, cancel := context.WithTimeout(ctx, refreshPatience)
+		defer cancel()
+		_, err := m.Daemon(ctx, host.Job{Fun: "saltutil.refresh_grains", Args: args})
+		if err != nil && !errors.Is(err, host.ErrNoDaemon) && ctx.Err() == nil {
+			m.Log.Warn("The running minion could not refresh its grains and pillar", "error", err)
+		}
+	}
 }
 
 func sendControl(conn net.Conn, message any) error {

@@ -44,6 +44,8 @@ func (d *daemon) parts() []func(context.Context) error {
 		d.jobs.Run,
 		d.takeOffers,
 		d.serveControl,
+		d.runBeacons,
+		d.followPillar,
 	}
 }
 

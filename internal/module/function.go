@@ -41,6 +41,7 @@ type Function struct {
 	Outputter  string   // what commands print the result with, unless the user says otherwise
 	ReadOnly   bool     // running it twice does no harm, so its job needs no record on disk first
 	OnDaemon   bool     // it acts on the running minion, so salt-call hands it to that
+	EvenNested bool     // as OnDaemon, and also when a state or a template calls it
 	AtTerminal bool     // it shows things as they happen, so salt-run runs it itself
 
 	args    reflect.Type
@@ -80,6 +81,9 @@ func (f *Function) Harmless() *Function { f.ReadOnly = true; return f }
 
 // Daemon sets OnDaemon.
 func (f *Function) Daemon() *Function { f.OnDaemon = true; return f }
+
+// DaemonOnly sets OnDaemon and EvenNested.
+func (f *Function) DaemonOnly() *Function { f.EvenNested = true; return f.Daemon() }
 
 // Terminal sets AtTerminal.
 func (f *Function) Terminal() *Function { f.AtTerminal = true; return f }

@@ -18,6 +18,7 @@ import (
 // Errors that callers branch on.
 var (
 	ErrNotFound = errors.New("not found")
+	ErrNoDaemon = errors.New("the minion's daemon is not running")
 	ErrNoMaster = errors.New("this needs a master, and the call is masterless")
 )
 
@@ -30,6 +31,8 @@ type Machine struct {
 	GatherGrains func() (*value.Dict, error)
 	// Link is where files and pillar come from, unless a job names another.
 	Link Link
+	// Daemon, which only salt-call has, runs a job in the minion that is running beside it, or fails with [ErrNoDaemon].
+	Daemon func(context.Context, Job) (module.Result, error)
 
 	grains cached
 	pillar cached

@@ -97,3 +97,6 @@ func (m *Machine) AwaitStateRuns(ctx context.Context, since time.Time) (Effects,
 	}
 	return all, err
 }
+
+// EffectsPath names the file that is written as the last act of each state run that changed something.
+func (m *Machine) EffectsPath() string { return m.stateFile(effectsFile) }

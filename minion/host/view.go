@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -120,11 +121,15 @@ func (h *Host) RefreshGrains() error {
 	}
 	h.grains.set(grains)
 	h.ownGrains.set(nil)
+	Part[Refreshes](h.Machine).Grains.Store(true)
 	return nil
 }
 
 // Refreshes is the [Part] that tells beacons, the scheduler and the mine that the pillar was compiled again.
 type Refreshes struct {
+	// Grains is set once the grains have been gathered again.
+	Grains atomic.Bool
+
 	mu   sync.Mutex
 	next chan struct{}
 }
@@ -169,6 +174,11 @@ func (v *View) Call(ctx context.Context, name string, args module.Args) (module.
 	f, err := v.Functions.Lookup(module.Execution, name)
 	if err != nil {
 		return module.Result{}, err
+	}
+	if f.EvenNested && v.Daemon != nil {
+		if result, err := v.Daemon(ctx, Job{JID: v.Job.JID, Fun: name, Args: args}); !errors.Is(err, ErrNoDaemon) {
+			return result, err
+		}
 	}
 	return f.Call(context.WithValue(ctx, nestedKey{}, true), &Host{v}, args)
 }

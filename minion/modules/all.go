@@ -2,9 +2,11 @@
 package modules
 
 import (
+	watchers "natron/beacons"
 	"natron/internal/module"
 	"natron/minion/modules/alternatives"
 	"natron/minion/modules/archive"
+	"natron/minion/modules/beacons"
 	"natron/minion/modules/cmd"
 	"natron/minion/modules/config"
 	"natron/minion/modules/cp"
@@ -56,11 +58,13 @@ import (
 	"natron/minion/modules/user"
 )
 
-// All returns every module, in alphabetical order.
+// All returns the beacons, and then every module in alphabetical order.
 func All() []module.Module {
-	return []module.Module{
+	return append(watchers.All(), []module.Module{
 		alternatives.Module,
 		archive.Module,
+		beacons.Module,
+		beacons.States,
 		cmd.Module,
 		config.Module,
 		cp.Module,
@@ -117,5 +121,5 @@ func All() []module.Module {
 		test.Module,
 		timezone.Module,
 		user.Module,
-	}
+	}...)
 }

@@ -16,9 +16,9 @@ import (
 
 	"natron/internal/module"
 	"natron/internal/pattern"
+	"natron/internal/proc"
 	"natron/internal/value"
 	"natron/minion/host"
-	"natron/minion/modules/internal/proc"
 	"natron/minion/modules/internal/retry"
 )
 

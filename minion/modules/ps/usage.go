@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"natron/internal/module"
+	"natron/internal/proc"
 	"natron/internal/value"
 	"natron/minion/host"
 	"natron/minion/modules/disk"
-	"natron/minion/modules/internal/proc"
 )
 
 const kibibyte = 1024

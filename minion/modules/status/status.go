@@ -14,10 +14,10 @@ import (
 
 	"natron/internal/module"
 	"natron/internal/pattern"
+	"natron/internal/proc"
 	"natron/internal/value"
 	"natron/minion/host"
 	"natron/minion/modules/disk"
-	"natron/minion/modules/internal/proc"
 	"natron/sls/render/filters"
 )
 

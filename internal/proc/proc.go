@@ -101,7 +101,6 @@ func Processes() ([]Process, error) {
 
 // Read reads one process.
 func Read(pid int) (Process, error) {
-	const longestName = 15
 	folder := strconv.Itoa(pid)
 	stat, err := os.ReadFile("/proc/" + folder + "/stat")
 	if err != nil {

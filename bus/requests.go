@@ -8,15 +8,19 @@ import (
 
 // What minions ask of the master.
 const (
-	VerbReady    = "ready"  // [Ready]: the minion can take jobs
-	VerbOutbox   = "outbox" // the minion's clock as a varint, then entries, each a part
-	VerbBeat     = "beat"   // [Beat]
-	VerbJob      = "job"    // [Beat] with one jid. The answer is the whole [Offer], if it still stands
-	VerbPillar   = "pillar" // [PillarRequest]
-	VerbFileEnvs = "file.envs"
-	VerbFileStat = "file.stat" // [FileRequest], as the next two
-	VerbFileOpen = "file.open"
-	VerbFileList = "file.list"
+	VerbReady       = "ready"  // [Ready]: the minion can take jobs
+	VerbOutbox      = "outbox" // the minion's clock as a varint, then entries, each a part
+	VerbBeat        = "beat"   // [Beat]
+	VerbJob         = "job"    // [Beat] with one jid. The answer is the whole [Offer], if it still stands
+	VerbPillar      = "pillar" // [PillarRequest]
+	VerbFileEnvs    = "file.envs"
+	VerbFileStat    = "file.stat" // [FileRequest], as the next two
+	VerbFileOpen    = "file.open"
+	VerbFileList    = "file.list"
+	VerbFileReceive = "file.recv"    // a piece of a pushed file
+	VerbPeerPublish = "peer.publish" // [Publish]. The answer lists the endings that came in time
+	VerbPeerRun     = "peer.run"     // [Run]
+	VerbRevoke      = "revoke"       // the minion gives up its key
 )
 
 // What commands ask of the master.

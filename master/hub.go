@@ -1,6 +1,7 @@
 package master
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -12,6 +13,7 @@ import (
 	"natron/internal/module"
 	"natron/internal/value"
 	"natron/internal/work"
+	"natron/master/access"
 	"natron/master/files"
 	"natron/master/jobs"
 	"natron/master/keys"
@@ -30,6 +32,8 @@ type hub struct {
 	server *server.Server
 	policy *keys.Policy
 	ingest *server.Ingest
+	rules  *access.Rules
+	inbox  *files.Inbox
 	// parts run side by side until their context ends. An error from one ends the master.
 	parts []func(context.Context) error
 }
@@ -41,6 +45,7 @@ func newHub(ctx context.Context, cfg *config.Config, log *slog.Logger, srv *serv
 		h.wireMachine,
 		h.wireKeys,
 		h.wireJobs,
+		h.wireAccess,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, err
@@ -54,11 +59,20 @@ func newHub(ctx context.Context, cfg *config.Config, log *slog.Logger, srv *serv
 func (h *hub) wireMachine(context.Context) error {
 	roots, err := files.NewRoots(h.Config, "file_roots")
 	functions := module.NewRegistry(slices.Concat(modules.All(), runners.All())...)
+	h.Pillar = pillar.New(h.Config, functions, h.Log)
 	h.Machine = &host.Machine{
 		Config: h.Config, Log: h.Log, Functions: functions,
 		GatherGrains: func() (*value.Dict, error) { return grains.Gather(h.Config) },
-		Link:         host.Link{Files: roots, Pillar: pillar.New(h.Config, functions, h.Log), Master: ownLink{h.Store}},
+		Link:         host.Link{Files: roots, Pillar: h.Pillar, Master: ownLink{h.Store}},
 	}
+	return cmp.Or(err, h.Pillar.Err())
+}
+
+func (h *hub) wireAccess(context.Context) (err error) {
+	if h.rules, err = access.Load(h.Config); err != nil {
+		return err
+	}
+	h.inbox, err = files.NewInbox(h.Config)
 	return err
 }
 
@@ -86,6 +100,7 @@ func (h *hub) wireJobs(ctx context.Context) (err error) {
 	if h.Jobs, err = jobs.New(ctx, h.Config, h.Store, h.Minions, h.server.Offer, h.Log); err != nil {
 		return err
 	}
+	h.parts = append(h.parts, h.Jobs.Forget)
 	h.ingest = &server.Ingest{Store: h.Store, Jobs: h.Jobs, Log: h.Log}
 	return h.Config.Decode(&h.ingest.IngestOptions)
 }

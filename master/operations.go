@@ -19,9 +19,13 @@ func (h *hub) operations() []server.Operation {
 		server.Op(bus.VerbFileStat, server.Minion, h.fileStat),
 		server.Op(bus.VerbFileList, server.Minion, h.fileList),
 		server.StreamOp(bus.VerbFileOpen, server.Minion, h.fileOpen),
+		server.Op(bus.VerbFileReceive, server.Minion, h.fileReceive),
+		server.Op(bus.VerbPeerPublish, server.Minion, h.peerPublish),
+		server.Op(bus.VerbPeerRun, server.Minion, h.peerRun),
+		server.Op(bus.VerbRevoke, server.Minion, h.revokeKey),
 
-		server.StreamOp(bus.VerbPublish, server.Operator, h.publish),
-		server.StreamOp(bus.VerbRun, server.Operator, h.run),
+		server.StreamOp(bus.VerbPublish, server.Operator|server.User, h.publish),
+		server.StreamOp(bus.VerbRun, server.Operator|server.User, h.run),
 		server.Op(bus.VerbKeysChanged, server.Operator, h.keysChanged),
 	}
 }

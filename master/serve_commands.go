@@ -29,6 +29,13 @@ func (h *hub) publish(ctx context.Context, from *server.Peer, p bus.Publish, ans
 		Target: minions.Target{Expr: p.Target, Type: p.TargetType, Delimiter: p.Delimiter},
 		Fun:    p.Fun, Arg: value.NewList(p.Arg...), Extra: p.Extra, User: userOf(from, p.SudoUser), Timeout: p.Timeout,
 	}
+	if from.Role != server.Operator {
+		req.Allow = h.rules.User(from.Name).AllowJobs(h.Minions)
+		req.Target.ExactPillar, req.Extra = true, req.Extra.Pick("metadata")
+	}
+	if err := h.rules.CheckBlacklist(req); err != nil {
+		return err
+	}
 	selection, err := h.Jobs.Select(ctx, req)
 	if err != nil {
 		return err
@@ -72,6 +79,11 @@ func (h *hub) subset(all minions.Selection, count int) minions.Selection {
 }
 
 func (h *hub) run(ctx context.Context, from *server.Peer, req bus.Run, answer *server.Answer) error {
+	if from.Role != server.Operator {
+		if err := h.rules.User(from.Name).AllowCall(module.Runner, req.Fun, module.Unpack(req.Arg)); err != nil {
+			return err
+		}
+	}
 	call, err := h.Begin(ctx, module.Runner, req.Fun, module.Unpack(req.Arg), userOf(from, req.SudoUser))
 	if err != nil {
 		return err

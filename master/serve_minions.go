@@ -9,6 +9,7 @@ import (
 	"natron/bus/server"
 	"natron/internal/module"
 	"natron/internal/value"
+	"natron/master/files"
 	"natron/master/minions"
 	"natron/minion/host"
 	"natron/sls/compile"
@@ -65,6 +66,10 @@ func (h *hub) fileOpen(ctx context.Context, _ *server.Peer, req bus.FileRequest,
 	defer file.Close()
 	_, err = io.Copy(answer, file)
 	return err
+}
+
+func (h *hub) fileReceive(_ context.Context, from *server.Peer, piece files.Piece) (any, error) {
+	return nil, h.inbox.Receive(from.Name, piece)
 }
 
 // forTheWire keeps a missing file apart from a failure on its way to the minion.

@@ -66,7 +66,7 @@ func connectCaller(ctx context.Context, m *host.Machine) (l *link, disconnect fu
 		return nil, nil, err
 	}
 	ctx, disconnect = context.WithCancel(ctx)
-	l.use(client)
+	l.use(client, nil)
 	go l.redial(ctx, d, client)
 	l.post = func(ctx context.Context, entry bus.Entry) error {
 		entry.ID = rand.Text()
@@ -90,9 +90,13 @@ func (l *link) redial(ctx context.Context, d *dialer, client *bus.Client) {
 		if work.Sleep(ctx, shortPause) != nil {
 			return
 		}
-		if next, err := d.dial(ctx, bus.Hello{Again: true}, nil); err == nil {
+		switch next, err := d.dial(ctx, bus.Hello{Again: true}, nil); {
+		case err == nil:
 			client = next
-			l.use(client)
+			l.use(client, nil)
+		case errors.As(err, new(bus.NotAccepted)):
+			l.use(nil, err)
+			return
 		}
 	}
 }

@@ -34,7 +34,8 @@ type link struct {
 
 	mu        sync.Mutex
 	client    *bus.Client
-	connected chan struct{} // closed when client is next set
+	refusal error // why there will be no other client
+	connected chan struct{} // closed when either is next set
 }
 
 func newLink(m *host.Machine) (*link, error) {
@@ -43,11 +44,11 @@ func newLink(m *host.Machine) (*link, error) {
 	return l, m.Config.Decode(&l.linkOptions)
 }
 
-func (l *link) use(client *bus.Client) {
+func (l *link) use(client *bus.Client, refusal error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	close(l.connected)
-	l.client, l.connected = client, make(chan struct{})
+	l.client, l.refusal, l.connected = client, refusal, make(chan struct{})
 }
 
 func (l *link) isUp() bool {
@@ -59,10 +60,10 @@ func (l *link) isUp() bool {
 func (l *link) await(ctx context.Context) (*bus.Client, error) {
 	for {
 		l.mu.Lock()
-		client, next := l.client, l.connected
+		client, refusal, next := l.client, l.refusal, l.connected
 		l.mu.Unlock()
-		if client != nil && !client.IsClosed() {
-			return client, nil
+		if refusal != nil || client != nil && !client.IsClosed() {
+			return client, refusal
 		}
 		select {
 		case <-next:

@@ -76,7 +76,7 @@ func (d *daemon) serve(ctx context.Context, client *bus.Client) error {
 		return err
 	}
 	d.Log.Info("The minion is connected", "master", d.dialer.address)
-	d.link.use(client)
+	d.link.use(client, nil)
 	d.joined()
 	running.Go(func() { s.sendOutbox(ctx) })
 	running.Go(func() { s.beat(ctx) })

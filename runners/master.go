@@ -18,16 +18,24 @@ import (
 	"natron/master/jobs"
 	"natron/master/keys"
 	"natron/master/minions"
+	"natron/master/pillar"
 	"natron/minion/host"
 )
 
 // All returns every module of runner and wheel functions, in alphabetical order.
 func All() []module.Module {
 	return []module.Module{
+		cache,
+		configModule,
 		event,
+		fileserver,
+		httpModule,
 		jobsModule,
 		keyWheel,
 		manage,
+		minionsWheel,
+		pillarModule,
+		saltModule,
 		stateEvent,
 		test,
 	}
@@ -43,6 +51,7 @@ type Master struct {
 	KeyChanged func(ctx context.Context, id string)
 	Minions    *minions.Index
 	Jobs       *jobs.Service
+	Pillar     *pillar.Compiler
 	// Machine is the master's own host, with its files, its pillar and the functions of every kind.
 	Machine    *host.Machine
 	Background *work.Group
@@ -108,6 +117,8 @@ func (c *Call) Finish(ctx context.Context) (module.Result, error) {
 	c.record.Set("return", result.Value).Set("success", err == nil && result.Retcode == 0)
 	if err != nil {
 		c.record.Set("return", err.Error())
+	} else if c.function.Unlogged {
+		c.record.Set("return", "The return holds a secret, and is not logged.")
 	}
 	_, failure := c.Store.Fire(ctx, c.tag+"/ret", c.record)
 	return result, cmp.Or(err, failure)

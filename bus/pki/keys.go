@@ -49,12 +49,21 @@ func LoadOrCreate(dir, name string, bits int) (*rsa.PrivateKey, error) {
 	return key, err
 }
 
-// create leaves the key of a process that got there first, as salt-call may beside its daemon.
-func create(path string, bits int) ([]byte, error) {
+// Generate makes a key, and the text of its private file.
+func Generate(bits int) (*rsa.PrivateKey, []byte, error) {
 	if bits < MinBits || bits > MaxBits {
-		return nil, fmt.Errorf("keysize must be %d to %d, not %d", MinBits, MaxBits, bits)
+		return nil, nil, fmt.Errorf("keysize must be %d to %d, not %d", MinBits, MaxBits, bits)
 	}
 	key, err := rsa.GenerateKey(rand.Reader, bits)
+	if err != nil {
+		return nil, nil, err
+	}
+	return key, pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}), nil
+}
+
+// create leaves the key of a process that got there first, as salt-call may beside its daemon.
+func create(path string, bits int) ([]byte, error) {
+	_, text, err := Generate(bits)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +74,6 @@ func create(path string, bits int) ([]byte, error) {
 		return nil, err
 	}
 	draft := path + "." + rand.Text()
-	text := pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})
 	if err := atomicfile.Write(draft, text, atomicfile.Options{Perm: 0o400}); err != nil {
 		return nil, err
 	}

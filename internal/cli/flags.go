@@ -40,6 +40,10 @@ func (in *invocation) parse() ([]string, error) {
 	help := in.flags.BoolP("help", "h", false, "show this help")
 	showVersion := in.flags.Bool("version", false, "show the version")
 	in.flags.BoolVarP(showVersion, "versions-report", "V", false, "the same as --version")
+	if in.completing {
+		in.complete()
+		return nil, errShown
+	}
 	if err := in.flags.Parse(in.args); err != nil {
 		return nil, in.usageError("%v", err)
 	}

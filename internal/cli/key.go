@@ -93,23 +93,11 @@ func (k *keyCommand) declare(in *invocation) {
 }
 
 func (k *keyCommand) list(_ context.Context, which string) error {
-	var states []keys.State
-	for prefix, named := range map[string][]keys.State{
-		"acc": {keys.Accepted}, "pre": {keys.Pending}, "un": {keys.Pending}, "rej": {keys.Rejected}, "den": {keys.Denied},
-		"all": keys.States(), "*": keys.States(),
-	} {
-		if strings.HasPrefix(which, prefix) {
-			states = named
-		}
-	}
-	if states == nil {
-		return k.in.usageError("--list takes accepted, unaccepted, rejected, denied or all")
-	}
-	found, err := k.store.Match("*", states...)
+	listing, err := k.store.ListNamed(which)
 	if err != nil {
 		return err
 	}
-	return k.print(keys.Listing(found, states...), "key", false)
+	return k.print(listing, "key", false)
 }
 
 func (k *keyCommand) texts(_ context.Context, glob string) error {

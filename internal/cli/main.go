@@ -36,6 +36,7 @@ type command struct {
 func commands() []command {
 	return []command{
 		{"salt", "[options] TARGET FUNCTION [ARGUMENTS]", "Run a function on minions.", runSalt},
+		{"salt-cp", "[options] TARGET SOURCE... DEST", "Copy files to minions.", runCopy},
 		{"salt-key", "[options]", "List, accept, reject and delete minions' keys.", runKey},
 		{"salt-master", "[options]", "Run the master.", runMaster},
 		{"salt-minion", "[options]", "Run the minion.", runMinion},
@@ -68,6 +69,8 @@ type invocation struct {
 	stdin  io.Reader
 	stdout io.Writer
 	stderr io.Writer
+	// completing says that the shell only wants to know how the last argument may go on.
+	completing bool
 }
 
 // exitError ends a command with a status. Its err, which may be nil, is printed.
@@ -88,6 +91,15 @@ func exit(status int) error {
 
 // Main runs the command that argv names, and returns its exit status.
 func Main(argv []string) int {
+	typed := typedWords()
+	if len(typed) == 2 && !slices.Contains(Names(), filepath.Base(typed[0])) {
+		for _, c := range commands() {
+			printChoices(os.Stdout, []string{c.name}, typed[1])
+		}
+		return 0
+	} else if len(typed) > 1 {
+		argv = typed
+	}
 	name, args := strings.TrimSuffix(filepath.Base(argv[0]), ".exe"), argv[1:]
 	if !slices.Contains(Names(), name) {
 		if len(args) == 0 || args[0] == "-h" || args[0] == "--help" || args[0] == "help" {
@@ -104,7 +116,7 @@ func Main(argv []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal then ends the process at once.
 	context.AfterFunc(ctx, stop)
-	in := &invocation{command: commands()[i], args: args, flags: newFlags(), stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	in := &invocation{command: commands()[i], args: args, flags: newFlags(), stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, completing: len(typed) > 1}
 	return in.status(in.run(ctx, in))
 }
 

@@ -43,6 +43,7 @@ type Function struct {
 	OnDaemon   bool     // it acts on the running minion, so salt-call hands it to that
 	EvenNested bool     // as OnDaemon, and also when a state or a template calls it
 	AtTerminal bool     // it shows things as they happen, so salt-run runs it itself
+	Unlogged   bool     // what it returns is a secret, which the event log must not keep
 
 	args    reflect.Type
 	refused []string
@@ -87,6 +88,9 @@ func (f *Function) DaemonOnly() *Function { f.EvenNested = true; return f.Daemon
 
 // Terminal sets AtTerminal.
 func (f *Function) Terminal() *Function { f.AtTerminal = true; return f }
+
+// Secret sets Unlogged.
+func (f *Function) Secret() *Function { f.Unlogged = true; return f }
 
 // Refusing names arguments that Salt acts on and natron does not. Giving one a true value fails the call.
 func (f *Function) Refusing(names ...string) *Function {

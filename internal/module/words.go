@@ -25,6 +25,23 @@ func ParseWords(words, raw []string) Args {
 	return args
 }
 
+// ParseItems is [ParseWords] for a list whose items may have their types already.
+func ParseItems(items []any) Args {
+	args := Unpack(items)
+	positional := args.Positional
+	args.Positional, args.Named = nil, args.Named.Copy()
+	for _, item := range positional {
+		if word, isText := item.(string); isText {
+			parsed := ParseWords([]string{word}, nil)
+			args.Positional = append(args.Positional, parsed.Positional...)
+			args.Named.Update(parsed.Named)
+		} else {
+			args.Positional = append(args.Positional, item)
+		}
+	}
+	return args
+}
+
 // SplitKeyword splits KEY=VALUE. As in Salt, a word with a second = right after the first, or of several lines, is none.
 func SplitKeyword(word string) (name, text string, ok bool) {
 	name, text, ok = strings.Cut(word, "=")

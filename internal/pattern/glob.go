@@ -78,3 +78,16 @@ func inSet(set []rune, r rune) bool {
 	}
 	return false
 }
+
+// GlobOrRegexp reports whether expr matches all of text either way, as Salt's lists of names do.
+func GlobOrRegexp(expr, text string) bool {
+	if Glob(expr, text) {
+		return true
+	}
+	re, err := Regexp(expr, 0)
+	if err != nil {
+		return false // it was meant as a glob
+	}
+	match, err := re.FullMatch(text)
+	return err == nil && match != nil
+}

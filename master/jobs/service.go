@@ -16,6 +16,7 @@ import (
 	"natron/bus"
 	"natron/internal/config"
 	"natron/internal/lru"
+	"natron/internal/module"
 	"natron/internal/value"
 	"natron/master/minions"
 )
@@ -26,6 +27,7 @@ const reconnectGrace = time.Minute
 type serviceOptions struct {
 	Timeout   time.Duration `arg:"timeout" default:"5" doc:"how long a job is offered to a minion"`
 	Heartbeat time.Duration `arg:"job_heartbeat" default:"10" doc:"how often a minion confirms a running job; three misses are lost contact"`
+	Cache     bool          `arg:"job_cache" default:"true" doc:"False keeps returns only for as long as their readers need them"`
 }
 
 // Service publishes jobs and follows them.
@@ -39,6 +41,7 @@ type Service struct {
 	send       func(id string, offer []byte)
 	log        *slog.Logger
 	graceUntil time.Time
+	readers    []func() uint64
 	past       *lru.Cache[string, *audience]
 
 	mu      sync.Mutex
@@ -83,6 +86,31 @@ type Request struct {
 	Patient bool
 	// Reaction makes a state run wait its turn on a busy minion.
 	Reaction bool
+}
+
+// Call is one function of a job.
+type Call struct {
+	Fun  string
+	Args module.Args
+}
+
+// Calls lists the request's functions, each with its arguments as a minion will read them.
+func (r Request) Calls() []Call {
+	var args []any
+	if r.Arg != nil {
+		args = r.Arg.Items
+	}
+	funs, several := value.Items(r.Fun)
+	if !several {
+		return []Call{{value.Str(r.Fun), module.Unpack(args)}}
+	}
+	calls := make([]Call, len(funs))
+	for i, fun := range funs {
+		if calls[i].Fun = value.Str(fun); i < len(args) {
+			calls[i].Args = module.Unpack(value.OneOrMany(args[i]))
+		}
+	}
+	return calls
 }
 
 // Select resolves a request's target and checks that the request is allowed. It fails with [bus.ErrNoMatch].
@@ -130,7 +158,7 @@ func (s *Service) Start(ctx context.Context, req Request) (*Job, error) {
 	ids := value.ListOf(selection.IDs)
 	opening := []bus.Event{
 		{Tag: req.JID, Data: value.NewDict("minions", ids)},
-		{Tag: openingTag(req.JID), Data: load.Set("minions", ids).Set("missing", selection.Missing)},
+		{Tag: openingTag(req.JID), Data: load.Update(req.Extra.Pick("metadata")).Set("minions", ids).Set("missing", selection.Missing)},
 		{Tag: "salt/job/" + req.JID + "/publish", Data: value.NewDict("ret", "").Update(offered)},
 	}
 	s.store.Enqueue(ctx, opening, func(receipts []bus.Receipt, err error) {

@@ -19,17 +19,7 @@ func (p *Policy) autosigned(claim server.Claim) bool {
 
 // listedIn reports whether a line of the file matches the id, as a glob or as a regular expression.
 func (p *Policy) listedIn(path, id string) bool {
-	return slices.ContainsFunc(p.lines(path), func(line string) bool {
-		if pattern.Glob(line, id) {
-			return true
-		}
-		re, err := pattern.Regexp(line, 0)
-		if err != nil {
-			return false // it was meant as a glob
-		}
-		match, err := re.FullMatch(id)
-		return err == nil && match != nil
-	})
+	return slices.ContainsFunc(p.lines(path), func(line string) bool { return pattern.GlobOrRegexp(line, id) })
 }
 
 // expected uses up the file in minions_autosign by which provisioning announces a minion.

@@ -25,8 +25,30 @@ func (s *Store) Fingerprints(keys []Key, hashType string) (*value.Dict, error) {
 	return s.describe(keys, func(text []byte) (string, error) { return pki.Fingerprint(text, hashType) })
 }
 
+// Named makes the keys of these ids in one state.
+func Named(state State, ids []string) []Key {
+	named := make([]Key, len(ids))
+	for i, id := range ids {
+		named[i] = Key{state, id}
+	}
+	return named
+}
+
+// ListNamed lists the keys of the state that a word such as "accepted" or "pre" names, or of all.
+func (s *Store) ListNamed(word string) (*value.Dict, error) {
+	for prefix, states := range map[string][]State{
+		"acc": {Accepted}, "pre": {Pending}, "un": {Pending}, "rej": {Rejected}, "den": {Denied}, "all": States(), "*": States(),
+	} {
+		if strings.HasPrefix(word, prefix) {
+			found, err := s.Match("*", states...)
+			return Listing(found, states...), err
+		}
+	}
+	return nil, errors.New("the keys to list are accepted, unaccepted, rejected, denied or all")
+}
+
 // Own names the master's key files, for [Store.Fingerprints].
-func Own() []Key { return []Key{{Local, "master.pem"}, {Local, "master.pub"}} }
+func Own() []Key { return Named(Local, []string{"master.pem", "master.pub"}) }
 
 func (s *Store) describe(keys []Key, show func([]byte) (string, error)) (*value.Dict, error) {
 	described := value.NewDict()

@@ -169,14 +169,22 @@ func (x *Index) ForgetUnaccepted(ctx context.Context, id string) error {
 		if _, found := slices.BinarySearch(accepted, id); found || err != nil {
 			continue
 		}
-		x.Clear(id, true)
-		for _, forget := range x.onForget {
-			if err := forget(ctx, id); err != nil {
-				return err
-			}
+		if err := x.Forget(ctx, id); err != nil {
+			return err
 		}
 	}
 	return err
+}
+
+// Forget drops all that the master holds for a minion.
+func (x *Index) Forget(ctx context.Context, id string) error {
+	x.Clear(id, true)
+	for _, forget := range x.onForget {
+		if err := forget(ctx, id); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Run stores changed grains until ctx ends.

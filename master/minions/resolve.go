@@ -1,6 +1,7 @@
 package minions
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -14,6 +15,8 @@ type Target struct {
 	Delimiter string `arg:"delimiter"`
 	// Literal says that the expression came from an event's data; see [target.Options].
 	Literal bool
+	// ExactPillar compares pillar values whole. One who may not read them could guess them bit by bit with globs.
+	ExactPillar bool
 }
 
 // Selection is the minions that a target selects, in order.
@@ -28,7 +31,13 @@ type Selection struct {
 func (x *Index) Resolve(ctx context.Context, t Target) (Selection, error) {
 	options := target.OptionsFrom(x.config.Options)
 	options.Delimiter, options.Literal = t.Delimiter, t.Literal
-	matcher, err := target.Compile(t.Expr, t.Type, options)
+	kind := t.Type
+	if t.ExactPillar {
+		// No tutorial's form may turn a glob into a pillar target either.
+		options.Literal = true
+		kind = cmp.Or(map[string]string{"pillar": "pillar_exact", "pillar_pcre": "pillar_exact", "compound": "compound_pillar_exact"}[kind], kind)
+	}
+	matcher, err := target.Compile(t.Expr, kind, options)
 	if err != nil {
 		return Selection{}, err
 	}

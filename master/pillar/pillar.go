@@ -103,6 +103,20 @@ func (c *Compiler) Compile(ctx context.Context, req host.PillarRequest) (*value.
 	return nil, fmt.Errorf("pillar failed to compile: %w", err)
 }
 
+// ShowTop lists the SLS files that the top file gives a minion, by environment.
+func (c *Compiler) ShowTop(ctx context.Context, req host.PillarRequest) (*value.Dict, error) {
+	if c.err != nil {
+		return nil, c.err
+	}
+	run := c.begin(req)
+	matches, err := run.selected(ctx, run.topTree(c.roots))
+	listed := value.NewDict()
+	for _, match := range matches {
+		listed.Set(match.Env, append(value.Strings(listed.Get(match.Env)), match.SLS...))
+	}
+	return listed, err
+}
+
 // partError names what failed, in words that a minion may see.
 type partError struct {
 	part string

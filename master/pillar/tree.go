@@ -17,9 +17,7 @@ import (
 
 // Tree compiles the top file and the SLS files of one tree, such as pillar_roots or a repository.
 func (r *Run) Tree(ctx context.Context, files host.Files) (*value.Dict, error) {
-	tree := &top.Tree{Files: files, Render: func(ctx context.Context, file *top.File) (any, error) {
-		return r.render(ctx, files, file, nil)
-	}}
+	tree := r.topTree(files)
 	matches, err := r.selected(ctx, tree)
 	if err != nil {
 		return nil, &partError{"the top file", err}
@@ -201,4 +199,10 @@ func under(key string, data *value.Dict) *value.Dict {
 		data = value.NewDict(step, data)
 	}
 	return data
+}
+
+func (r *Run) topTree(files host.Files) *top.Tree {
+	return &top.Tree{Files: files, Render: func(ctx context.Context, file *top.File) (any, error) {
+		return r.render(ctx, files, file, nil)
+	}}
 }

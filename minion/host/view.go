@@ -185,3 +185,11 @@ func (v *View) Call(ctx context.Context, name string, args module.Args) (module.
 
 // Nested reports whether the running function came through [View.Call], and so is not a job's own.
 func Nested(ctx context.Context) bool { return ctx.Value(nestedKey{}) != nil }
+
+// Ask calls one of the master's services, with a request whose fields have arg tags. It fails with [ErrNoMaster].
+func (v *View) Ask(ctx context.Context, verb string, request any) (any, error) {
+	if v.Master == nil {
+		return nil, ErrNoMaster
+	}
+	return v.Master.Request(ctx, verb, value.From(request).(*value.Dict))
+}

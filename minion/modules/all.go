@@ -42,6 +42,7 @@ import (
 	"natron/minion/modules/pkg"
 	"natron/minion/modules/pkgrepo"
 	"natron/minion/modules/ps"
+	"natron/minion/modules/publish"
 	"natron/minion/modules/random"
 	"natron/minion/modules/saltutil"
 	"natron/minion/modules/service"
@@ -105,6 +106,7 @@ func All() []module.Module {
 		pkgrepo.Functions,
 		pkgrepo.Module,
 		ps.Module,
+		publish.Module,
 		random.Module,
 		saltutil.Module,
 		service.Module,

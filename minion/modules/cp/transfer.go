@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 
+	"natron/bus"
 	"natron/internal/module"
 	"natron/internal/pattern"
 	"natron/internal/value"
@@ -122,7 +123,12 @@ func push(ctx context.Context, h *host.Host, a pushArgs) (bool, error) {
 	if a.UploadPath == "" {
 		a.UploadPath = strings.TrimPrefix(filepath.Clean(path), filepath.VolumeName(path))
 	}
-	if err := send(ctx, h, path, strings.TrimLeft(filepath.ToSlash(a.UploadPath), "/")); err != nil || !a.RemoveSource {
+	err = send(ctx, h, path, strings.TrimLeft(filepath.ToSlash(a.UploadPath), "/"))
+	if errors.Is(err, bus.ErrRefused) {
+		h.Log.Error("The master refused a pushed file", "reason", err) // Salt's callers test for false
+		return false, nil
+	}
+	if err != nil || !a.RemoveSource {
 		return true, err
 	}
 	return true, os.Remove(path)
@@ -139,7 +145,7 @@ func send(ctx context.Context, h *host.Host, path, name string) error {
 		n, err := io.ReadFull(content, piece)
 		last := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 		if err == nil || last {
-			_, err = h.Master.Request(ctx, "file.recv", value.NewDict("path", name, "offset", offset, "data", value.Bytes(piece[:n]), "last", last))
+			_, err = h.Master.Request(ctx, bus.VerbFileReceive, value.NewDict("path", name, "offset", offset, "data", value.Bytes(piece[:n]), "last", last))
 		}
 		if err != nil || last {
 			return err

@@ -3,9 +3,11 @@ package saltutil
 
 import (
 	"context"
+	"errors"
 	"os"
 	"slices"
 
+	"natron/bus"
 	"natron/internal/module"
 	"natron/internal/pattern"
 	"natron/internal/value"
@@ -24,6 +26,7 @@ var Module = module.New("saltutil",
 		Alias("pillar_refresh").Ignoring("wait", "timeout", "clean_cache").Daemon(),
 	module.Func("refresh_grains", refreshGrains, "Gather the grains again, and with them compile the pillar.", "salt '*' saltutil.refresh_grains").
 		Ignoring("clean_pillar_cache").Daemon(),
+	module.Func("revoke_auth", revoke, "Have the master delete this minion's key.", "salt-call saltutil.revoke_auth").Refusing("preserve_minion_cache"),
 )
 
 func running(_ context.Context, h *host.Host, _ module.NoArgs) ([]*value.Dict, error) {
@@ -86,4 +89,12 @@ func refreshGrains(ctx context.Context, h *host.Host, a grainsArgs) (bool, error
 		return true, err
 	}
 	return refreshPillar(ctx, h, module.NoArgs{})
+}
+
+func revoke(ctx context.Context, h *host.Host, _ module.NoArgs) (bool, error) {
+	_, err := h.Ask(ctx, bus.VerbRevoke, module.NoArgs{})
+	if errors.Is(err, bus.ErrDisconnected) {
+		return true, nil // the master cuts a minion off the moment that its key is gone
+	}
+	return true, err
 }

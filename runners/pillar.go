@@ -1,0 +1,34 @@
+package runners
+
+import (
+	"context"
+
+	"natron/internal/module"
+	"natron/internal/value"
+	"natron/minion/host"
+)
+
+var pillarModule = module.New("pillar",
+	Func("show_pillar", showPillar, "Compile a minion's pillar from the grains that the master holds.", "salt-run pillar.show_pillar web1"),
+	Func("show_top", showTop, "List the pillar files that the top file gives a minion.", "salt-run pillar.show_top web1"),
+)
+
+type pillarArgs struct {
+	Minion    string      `arg:"minion" default:"*" doc:"the minion's id"`
+	SaltEnv   string      `arg:"saltenv" doc:"the environment of the states"`
+	PillarEnv string      `arg:"pillarenv" doc:"use only this pillar environment"`
+	Grains    *value.Dict `arg:",rest" doc:"grains to assume"`
+}
+
+func (m *Master) pillarRequest(a pillarArgs) host.PillarRequest {
+	grains := m.Minions.Grains(a.Minion).Copy().Update(a.Grains)
+	return host.PillarRequest{ID: a.Minion, Grains: grains, SaltEnv: a.SaltEnv, PillarEnv: a.PillarEnv}
+}
+
+func showPillar(ctx context.Context, m *Master, a pillarArgs) (*value.Dict, error) {
+	return m.Pillar.Compile(ctx, m.pillarRequest(a))
+}
+
+func showTop(ctx context.Context, m *Master, a pillarArgs) (*value.Dict, error) {
+	return m.Pillar.ShowTop(ctx, m.pillarRequest(a))
+}

@@ -45,8 +45,7 @@ func (d *daemon) takeOffers(ctx context.Context) error {
 
 func (d *daemon) harmless(load *value.Dict) bool {
 	return !slices.ContainsFunc(value.Strings(load.Get("fun")), func(name string) bool {
-		f := d.Functions.Find(module.Execution, name)
-		return f == nil || !f.ReadOnly
+		return !d.Functions.Harmless(name)
 	})
 }
 

@@ -45,6 +45,9 @@ type Function struct {
 	AtTerminal bool     // it shows things as they happen, so salt-run runs it itself
 	Unlogged   bool     // what it returns is a secret, which the event log must not keep
 
+	// Foreign is set for a function of a user's own.
+	Foreign *Signature
+
 	args    reflect.Type
 	refused []string
 	ignored []string
@@ -108,7 +111,12 @@ func (f *Function) Ignoring(names ...string) *Function {
 func (f *Function) Lenient(lenient bool) *Function { f.lenient = lenient; return f }
 
 // Params describes the arguments, in positional order.
-func (f *Function) Params() []Param { return schemaOf(f.args).params }
+func (f *Function) Params() []Param {
+	if f.Foreign != nil {
+		return f.Foreign.Params
+	}
+	return schemaOf(f.args).params
+}
 
 // Refused lists the arguments named in [Function.Refusing].
 func (f *Function) Refused() []string { return f.refused }
@@ -122,6 +130,9 @@ type Bound struct {
 
 // Bind checks args and converts them. It fails with an [*ArgumentError].
 func (f *Function) Bind(args Args) (Bound, error) {
+	if f.Foreign != nil {
+		return f.bindForeign(args)
+	}
 	target := reflect.New(f.args)
 	bound := Bound{function: f, args: target.Interface()}
 	err := schemaOf(f.args).bind(target.Elem(), args, func(name string, v any, takesAny bool) (bool, error) {

@@ -38,9 +38,10 @@ type key struct {
 	name string
 }
 
-// Registry finds functions by name. It never changes, so any goroutine may use it.
+// Registry finds functions by name. Its own never change, and any goroutine may use it.
 type Registry struct {
 	functions func() map[key]*Function
+	overlay   Overlay
 }
 
 // NewRegistry panics on first use if two functions of one kind have the same name.
@@ -67,7 +68,14 @@ func register(functions map[key]*Function, k key, f *Function) {
 }
 
 // Find returns the function, or nil.
-func (r *Registry) Find(kind Kind, name string) *Function { return r.functions()[key{kind, name}] }
+func (r *Registry) Find(kind Kind, name string) *Function {
+	if r.overlay != nil {
+		if f := r.overlay.Find(kind, name); f != nil || r.overlay.Hides(kind, name) {
+			return f
+		}
+	}
+	return r.functions()[key{kind, name}]
+}
 
 // Lookup returns the function, or an [*UnknownError] that points to the right form where there is one.
 func (r *Registry) Lookup(kind Kind, name string) (*Function, error) {
@@ -84,6 +92,11 @@ var mistakenNames = map[string]string{
 }
 
 func (r *Registry) hint(kind Kind, name string) string {
+	if r.overlay != nil {
+		if why := r.overlay.Explain(kind, name); why != "" {
+			return why
+		}
+	}
 	switch {
 	case kind == Execution && r.Find(State, name) != nil:
 		return "It is a state: use state.single " + name + "."
@@ -101,17 +114,20 @@ func (r *Registry) HasModule(kind Kind, name string) bool {
 			return true
 		}
 	}
-	return false
+	return r.overlay != nil && len(r.overlay.Names(kind, name)) > 0
 }
 
 // Names lists the functions of a kind, aliases included, in order.
 func (r *Registry) Names(kind Kind) []string {
 	var names []string
 	for k := range r.functions() {
-		if k.kind == kind {
+		if k.kind == kind && (r.overlay == nil || !r.overlay.Hides(kind, k.name)) {
 			names = append(names, k.name)
 		}
 	}
+	if r.overlay != nil {
+		names = append(names, r.overlay.Names(kind, "")...)
+	}
 	slices.SortFunc(names, cmp.Compare)
-	return names
+	return slices.Compact(names)
 }

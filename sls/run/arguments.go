@@ -56,19 +56,21 @@ func Arguments(f *module.Function, c *compile.Chunk) *value.Dict {
 
 // callOptions are the global arguments that have a type.
 type callOptions struct {
-	Retry        retry    `arg:"retry"`
-	CheckCmd     []string `arg:"check_cmd"`
-	RunAs        string   `arg:"runas"`
-	Umask        *umask   `arg:"umask"`
-	ReloadGrains bool     `arg:"reload_grains"`
-	ReloadPillar bool     `arg:"reload_pillar"`
-	Beacon       bool     `arg:"beacon"`
+	Retry         retry    `arg:"retry"`
+	CheckCmd      []string `arg:"check_cmd"`
+	RunAs         string   `arg:"runas"`
+	Umask         *umask   `arg:"umask"`
+	ReloadGrains  bool     `arg:"reload_grains"`
+	ReloadPillar  bool     `arg:"reload_pillar"`
+	ReloadModules bool     `arg:"reload_modules"`
+	ForceReload   bool     `arg:"force_reload_modules"`
+	Beacon        bool     `arg:"beacon"`
 }
 
 // optionsOf leaves out those that f takes itself.
 func optionsOf(f *module.Function, args *value.Dict) (o callOptions, err error) {
 	var given *value.Dict
-	for _, key := range [...]string{"retry", "check_cmd", "runas", "umask", "reload_grains", "reload_pillar", "beacon"} {
+	for _, key := range [...]string{"retry", "check_cmd", "runas", "umask", "reload_grains", "reload_pillar", "reload_modules", "force_reload_modules", "beacon"} {
 		if v, ok := args.Lookup(key); ok && !takes(f, key) {
 			given = given.Copy().Set(key, v)
 		}

@@ -13,6 +13,7 @@ import (
 	"natron/internal/pattern"
 	"natron/internal/value"
 	"natron/minion/host"
+	"natron/sls/compile"
 	"natron/sls/state"
 )
 
@@ -106,7 +107,7 @@ func (c *call) run(ctx context.Context) (o outcome) {
 		c.guard = &guard{}
 		o = c.withRetries(ctx, c.watcher(c.node))
 	}
-	if err := c.reload(ctx); err != nil {
+	if err := c.reload(ctx, o.changes.Len() > 0); err != nil {
 		o.take(state.Outcome{Comment: o.comment, Changes: o.changes, Extra: o.extra}, err)
 	}
 	return o
@@ -181,22 +182,54 @@ func (c *call) invoke(ctx context.Context, f *module.Function) (o outcome, calle
 		return o, false
 	}
 	o.name = args.Text("name")
-	bound, err := f.Bind(module.Args{Named: args})
-	if err != nil {
+	if err = c.planAndCarryOut(ctx, f, module.Args{Named: args}, &o); err != nil {
 		return o, false
+	}
+	return o, true
+}
+
+// planAndCarryOut fails only for bad arguments.
+func (c *call) planAndCarryOut(ctx context.Context, f *module.Function, args module.Args, o *outcome) error {
+	bound, err := f.Bind(args)
+	if err != nil {
+		return err
 	}
 	o.warnings = bound.Warnings
 	planned, planErr := bound.Invoke(ctx, c.host.View)
 	plan, _ := planned.(state.Plan)
 	o.warnings = slices.Concat(plan.Warnings, o.warnings)
-	c.carryOut(ctx, plan, planErr, &o)
-	return o, true
+	c.carryOut(ctx, plan, planErr, o)
+	return nil
+}
+
+// Direct calls one state function with no requisites or conditions, as a user's own state does through __states__.
+// It fails only for bad arguments.
+func Direct(ctx context.Context, h *host.Host, f *module.Function, args module.Args, test bool) (*value.Dict, error) {
+	args.Named = args.Named.Copy()
+	for _, key := range args.Named.Keys() {
+		if (isGlobal(key) || compile.IsRequisite(key)) && !takes(f, key) {
+			args.Named.Delete(key)
+		}
+	}
+	name := args.Named.Get("name")
+	if len(args.Positional) > 0 {
+		name = args.Positional[0]
+	}
+	var o outcome
+	if err := (&call{host: h, test: test}).planAndCarryOut(ctx, f, args, &o); err != nil {
+		return nil, err
+	}
+	return value.NewDict("name", name, "changes", o.changes, "result", o.result.value(), "comment", o.comment).Update(o.extra), nil
 }
 
 func (c *call) carryOut(ctx context.Context, plan state.Plan, planErr error, o *outcome) {
 	switch {
 	case planErr != nil:
 		o.take(state.Outcome{Changes: plan.Preview}, planErr)
+	case plan.Delegate != nil:
+		done, result, err := plan.Delegate(ctx, c.host, c.test)
+		o.result = verdictOf(result)
+		o.take(done, err)
 	case c.test && plan.Rehearse != nil:
 		if o.take(plan.Rehearse(ctx)); o.result != failed && o.changes.Len() > 0 {
 			o.result = pending
@@ -210,9 +243,15 @@ func (c *call) carryOut(ctx context.Context, plan state.Plan, planErr error, o *
 	}
 }
 
-func (c *call) reload(ctx context.Context) error {
+func (c *call) reload(ctx context.Context, changed bool) error {
 	if c.test && !c.Test {
 		return nil
+	}
+	// As in Salt, a new package may be what a user's module was waiting for.
+	installs := c.node.Module == "pkg" || c.node.Module == "pip"
+	if overlay := c.host.Functions.Overlay(); overlay != nil &&
+		(c.options.ForceReload || changed && !c.test && (installs || c.options.ReloadModules)) {
+		overlay.Reload()
 	}
 	if c.options.ReloadGrains {
 		if err := c.runner.host.RefreshGrains(); err != nil {

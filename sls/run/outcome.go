@@ -98,12 +98,15 @@ func (n *node) makeRecord() *value.Dict {
 
 // outcomeOf reads from a stored result what requisites depend on.
 func outcomeOf(record *value.Dict) outcome {
-	o := outcome{result: pending, changes: record.Dict("changes"), notRun: record.Get("__state_ran__") == false}
-	switch record.Get("result") {
+	return outcome{result: verdictOf(record.Get("result")), changes: record.Dict("changes"), notRun: record.Get("__state_ran__") == false}
+}
+
+func verdictOf(result any) verdict {
+	switch result {
 	case true:
-		o.result = succeeded
+		return succeeded
 	case false:
-		o.result = failed
+		return failed
 	}
-	return o
+	return pending
 }

@@ -30,6 +30,9 @@ type Plan struct {
 	// Rehearse, if set, replaces Preview for a state whose preview is work in itself, as salt.state's is.
 	// The result is None if it reports changes, and True if not.
 	Rehearse func(ctx context.Context) (Outcome, error)
+	// Delegate, if set, replaces all of the above for a user's own state, which reads the test flag itself and gives
+	// its own result: True, False or None.
+	Delegate func(ctx context.Context, h *host.Host, test bool) (done Outcome, result any, err error)
 }
 
 // Outcome is what a state did.

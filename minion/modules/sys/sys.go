@@ -69,6 +69,9 @@ func describing[T any](kind module.Kind, describe func(*module.Function) T) func
 
 // Doc explains a function, its arguments and its use, for a terminal.
 func Doc(f *module.Function) string {
+	if f.Foreign != nil {
+		return f.Doc
+	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "\n    %s\n", f.Doc)
 	for i, p := range f.Params() {
@@ -112,6 +115,9 @@ func Argspec(f *module.Function) *value.Dict {
 				spec.Set("defaults", defaults)
 			}
 		}
+	}
+	if f.Foreign != nil && len(f.Foreign.Defaults) > 0 {
+		spec.Set("defaults", value.Clone(value.NewList(f.Foreign.Defaults...)))
 	}
 	return spec
 }

@@ -43,6 +43,7 @@ func commands() []command {
 		{"salt-run", "[options] RUNNER [ARGUMENTS]", "Run a function on the master.", runRunner},
 		{"salt-call", "[options] FUNCTION [ARGUMENTS]", "Run a function on this minion.", runCall},
 		{"check", "[options] [PATH]", "Check the config and the SLS trees, without running anything.", runCheck},
+		{"demo", "[--keep]", "Show a master and minions at work, in a temporary folder.", runDemo},
 		{"link", "DIR", "Make the salt-* names in a folder, as links to this binary.", runLink},
 		{"version", "", "Print the version.", runVersion},
 	}

@@ -1,0 +1,3 @@
+configure:
+  local.state.apply:
+    - tgt: {{ data['id'] }}

@@ -1,0 +1,5 @@
+restore:
+  local.state.apply:
+    - tgt: {{ data['id'] }}
+    - args:
+      - mods: shop

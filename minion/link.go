@@ -34,7 +34,7 @@ type link struct {
 
 	mu        sync.Mutex
 	client    *bus.Client
-	refusal error // why there will be no other client
+	refusal   error         // why there will be no other client
 	connected chan struct{} // closed when either is next set
 }
 

@@ -45,7 +45,7 @@ func TestLargeJobsAndReturnsArriveWhole(t *testing.T) {
 		}
 	}
 	cached, err := f.Run("jobs.lookup_jid", f.Events("salt/job/*/new")[0].Data.Text("jid"))
-	check(t, err)
+	must(t, err)
 	if returns := cached.Value.(*value.Dict); returns.Len() != 8 || returns.Get("web00003") != "x"+text {
 		t.Errorf("the job cache has %d returns, or a damaged one", returns.Len())
 	}

@@ -22,16 +22,9 @@ import (
 	"natron/master/keys"
 )
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func identity(t *testing.T, id string, key *rsa.PrivateKey) *tls.Config {
 	config, err := pki.MinionTLS(id, key, func(*rsa.PublicKey) error { return nil })
-	check(t, err)
+	must(t, err)
 	return config
 }
 
@@ -45,12 +38,12 @@ type rawMinion struct {
 
 func dialRaw(t *testing.T, f *fleettest.Fleet, id string, key *rsa.PrivateKey) *rawMinion {
 	conn, err := tls.Dial("tcp", f.Address, identity(t, id, key))
-	check(t, err)
+	must(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	check(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
 	m := &rawMinion{t: t, conn: conn, lines: bufio.NewReader(conn)}
-	check(t, bus.WriteGreeting(conn, bus.Hello{Instance: "raw"}))
-	check(t, bus.ReadGreeting(m.lines, &m.Welcome))
+	must(t, bus.WriteGreeting(conn, bus.Hello{Instance: "raw"}))
+	must(t, bus.ReadGreeting(m.lines, &m.Welcome))
 	return m
 }
 
@@ -122,7 +115,7 @@ func TestMinionCannotReachAnothersSubjects(t *testing.T) {
 	f.Accept("db1", f.Key("other"))
 	m := dialRaw(t, f, "db1", f.Key("other"))
 	_, err := m.say(connect + "SUB " + m.Inbox + ".> 1\r\n")
-	check(t, err)
+	must(t, err)
 	for _, subject := range []string{">", "dn.>", "dn.*.job", "dn.web1.job", "dn.web1.r.>", "up.>", "up.master.web1.req", "ev.>", "lo.>", "_INBOX.>", "$JS.>", "$SYS.>", "$KV.>"} {
 		for _, text := range []string{"SUB " + subject + " 2\r\n", "SUB " + subject + " queue 3\r\n"} {
 			if said, _ := m.say(text); !strings.Contains(said, "Permissions Violation") {
@@ -137,13 +130,13 @@ func TestMinionCannotReachAnothersSubjects(t *testing.T) {
 	}
 	// A reply subject is not covered by permissions, so the master itself must refuse one that is not the caller's.
 	load, err := bus.Encode(bus.Entry{Kind: bus.EntryEvent, Tag: "aimed", Data: value.NewDict()})
-	check(t, err)
+	must(t, err)
 	call := func(number byte) []byte {
 		return bus.AppendPart(append(bus.AppendPart([]byte{bus.FrameCall, number}, []byte(bus.VerbOutbox)), 0), load)
 	}
 	for n, reply := range []string{"dn.web1.job", "dn.web1.r.1.x", "dn.web1.r.2.x", "dn.web1.r.3.x", m.Inbox + ".x"} {
 		_, err := m.say(publication(m.Calls, reply, call(byte(n))))
-		check(t, err)
+		must(t, err)
 	}
 	f.Await(0, "aimed", func(bus.Event) bool { return true })
 	f.Salt("web1", "test.ping")
@@ -178,7 +171,7 @@ func TestMinionCannotSpeakForAnother(t *testing.T) {
 	jid := f.Events("salt/job/*/new")[0].Data.Text("jid")
 	f.Accept("db1", f.Key("other"))
 	db1, err := bus.Dial(t.Context(), f.Address, identity(t, "db1", f.Key("other")), bus.Hello{Instance: "x"}, nil)
-	check(t, err)
+	must(t, err)
 	defer db1.Close()
 
 	claim := func() *value.Dict { return value.NewDict("id", "web1", "jid", jid, "return", "forged") }
@@ -190,7 +183,7 @@ func TestMinionCannotSpeakForAnother(t *testing.T) {
 	} {
 		entries = append(entries, bus.Entry{Kind: bus.EntryEvent, Tag: tag, Data: claim()})
 	}
-	check(t, post(t.Context(), db1, entries...))
+	must(t, post(t.Context(), db1, entries...))
 	var stored []string
 	for _, e := range f.Events("*") {
 		if e.From.Name == "db1" {
@@ -202,7 +195,7 @@ func TestMinionCannotSpeakForAnother(t *testing.T) {
 	}
 
 	var pillar *value.Dict
-	check(t, db1.Call(t.Context(), bus.VerbPillar, value.NewDict("id", "web1", "grains", value.NewDict("id", "web1")), &pillar))
+	must(t, db1.Call(t.Context(), bus.VerbPillar, value.NewDict("id", "web1", "grains", value.NewDict("id", "web1")), &pillar))
 	if pillar.Has("password") {
 		t.Error("db1 got web1's pillar")
 	}
@@ -230,17 +223,17 @@ func TestRemovingAKeyCutsTheMinionOff(t *testing.T) {
 	t.Parallel()
 	f := fleettest.Start(t, "")
 	for name, remove := range map[string]func(id string){
-		"by-hand":  func(id string) { check(t, os.Remove(filepath.Join(f.Config.PKIDir, "minions", id))) },
+		"by-hand":  func(id string) { must(t, os.Remove(filepath.Join(f.Config.PKIDir, "minions", id))) },
 		"replaced": func(id string) { f.Accept(id, f.Key("minion")) },
 		"salt-key": func(id string) {
 			changes, err := keys.NewStore(f.Config).Apply(keys.Delete, []keys.Key{{State: keys.Accepted, ID: id}})
-			check(t, err)
-			check(t, f.Client().Call(t.Context(), bus.VerbKeysChanged, value.NewDict("changes", changes), nil))
+			must(t, err)
+			must(t, f.Client().Call(t.Context(), bus.VerbKeysChanged, value.NewDict("changes", changes), nil))
 		},
 	} {
 		f.Accept(name, f.Key("other"))
 		client, err := bus.Dial(t.Context(), f.Address, identity(t, name, f.Key("other")), bus.Hello{Instance: "x"}, nil)
-		check(t, err)
+		must(t, err)
 		remove(name)
 		select {
 		case <-client.Closed():

@@ -21,7 +21,11 @@ func (r *renderer) call(e *syntax.Expr, in *scope) any {
 	switch f.(type) {
 	case *macro, *loop, blockReference:
 		defer r.Guard.reset(r.Guard.reset(false)) // what a body reads is in placeholders, and taints nothing else
-		return f.Call(r.arguments(e, in, true))
+		text := f.Call(r.arguments(e, in, true))
+		if e.Flags&syntax.Escaping != 0 {
+			return r.mark(py.Str(text))
+		}
+		return text
 	}
 	args := r.arguments(e, in, false)
 	r.Guard.mayStore(args.Positional...)
@@ -31,6 +35,9 @@ func (r *renderer) call(e *syntax.Expr, in *scope) any {
 
 func (r *renderer) callMethod(method py.Func, of any, e *syntax.Expr, in *scope) any {
 	args := r.arguments(e, in, false)
+	if r.isMarkup(of) {
+		return r.keepMarkup(e.Args[0].Name, method, r.Guard.open(of), args)
+	}
 	if r.Guard == nil {
 		return method(of, args)
 	}

@@ -50,7 +50,7 @@ func (r *renderer) compound(e *syntax.Expr, in *scope) any {
 	case syntax.Unary:
 		return py.Sign(e.Name, r.eval(e.Args[0], in))
 	case syntax.Binary:
-		return py.Binary(e.Name, r.eval(e.Args[0], in), r.eval(e.Args[1], in))
+		return r.binary(e.Name, r.eval(e.Args[0], in), r.eval(e.Args[1], in))
 	case syntax.And, syntax.Or:
 		if left := r.eval(e.Args[0], in); py.Truth(left) == (e.Kind == syntax.Or) {
 			return left
@@ -61,6 +61,9 @@ func (r *renderer) compound(e *syntax.Expr, in *scope) any {
 	case syntax.Cond:
 		return r.choose(e, in)
 	case syntax.Concat:
+		if e.Flags&syntax.Escaping != 0 {
+			return r.joinMarkup(r.each(e.Args, in), "")
+		}
 		return py.Join(py.Map(e.Args, func(part *syntax.Expr) string { return r.text(part, in) }), "")
 	}
 	return r.construct(e, in)

@@ -18,7 +18,7 @@ func (r *renderer) applyFilter(e *syntax.Expr, in *scope) any {
 	if r.Guard == nil {
 		input := r.pass(e.Args[0], in)
 		args := r.arguments(e, in, false)
-		return r.filter(e.Name)(input, args)
+		return r.markupFilter(e, r.filter(e.Name), input, args)
 	}
 	before := r.Guard.reset(false)
 	input, tainted := r.traced(e.Args[0], in)
@@ -31,7 +31,7 @@ func (r *renderer) applyFilter(e *syntax.Expr, in *scope) any {
 		if r.Guard.taintIf(before); e.Name == "method_call" || strings.HasSuffix(e.Name, "_dict_key_value") {
 			r.Guard.mayStore(input)
 		}
-		result = f(r.Guard.open(input), args)
+		result = r.markupFilter(e, f, r.Guard.open(input), args)
 	}
 	// Where the guard wrote placeholders, they carry the taint from here on.
 	text, _ := result.(string)
@@ -61,9 +61,9 @@ var plainFilters = sync.OnceValue(func() map[string]py.Func {
 	return map[string]py.Func{
 		"default": orDefault, "d": orDefault,
 		"length": py.Unary(py.Len), "count": py.Unary(py.Len), "list": py.Unary(py.List),
-		"string": py.Unary(py.Str), "safe": py.Unary(py.Str), "pprint": py.Unary(Pretty),
+		"string": py.Unary(py.Str), "pprint": py.Unary(Pretty),
 		"lower": onText(strings.ToLower), "upper": onText(py.Upper), "capitalize": onText(py.Capitalize), "title": onText(title),
-		"escape": onText(escape), "e": onText(escape), "forceescape": onText(escape), "striptags": onText(stripTags),
+		"urlize": urlize, "striptags": onText(stripTags),
 		"trim": func(x any, a py.Args) any { return py.Method("", "strip")(py.Str(x), a) },
 		"center": func(x any, a py.Args) any {
 			return py.Method("", "center")(py.Str(x), py.Args{Positional: []any{a.Bind("width?").Or(0, 80)}})
@@ -217,7 +217,7 @@ func columns(x any, a py.Args) any {
 	return out
 }
 
-// lookingFilter finds the filters that look up attributes, filters or tests, or can give an undefined.
+// lookingFilter finds the filters that look up attributes, filters or tests, or can give an undefined or markup.
 func lookingFilter(name string) func(*renderer, any, py.Args) any {
 	switch name {
 	case "first":
@@ -226,6 +226,12 @@ func lookingFilter(name string) func(*renderer, any, py.Args) any {
 		return picker(func(n int) int { return n - 1 })
 	case "random":
 		return picker(rand.IntN)
+	case "escape", "e":
+		return marker((*renderer).escaped)
+	case "forceescape":
+		return marker(func(_ *renderer, x any) string { return escape(py.Str(x)) })
+	case "safe":
+		return marker(func(_ *renderer, x any) string { return py.Str(x) })
 	case "attr":
 		return (*renderer).attrFilter
 	case "join":

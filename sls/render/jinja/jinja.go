@@ -22,6 +22,7 @@ const (
 	maxCalls   = 1000   // macros, includes and imports inside one another
 	maxNesting = 50_000 // nodes under evaluation, which is what fills the stack
 	maxRange   = 100_000
+	callSteps  = 5 // what entering a macro or a file counts for, being that much slower than the turn of a loop
 	maxTrace   = 8 // callers that an error names
 )
 
@@ -100,6 +101,7 @@ type renderer struct {
 	steps     int
 	out       []byte
 	modules   map[*Template]*module // those imported without context
+	marked    markup
 }
 
 // step counts a turn of a loop or a call against the limits.
@@ -114,6 +116,7 @@ func (r *renderer) step() {
 
 // enter moves to a macro, a block or another template. After a panic there is no leave, so the callers stay known.
 func (r *renderer) enter(t *Template) {
+	r.steps += callSteps - 1
 	if r.step(); len(r.callers) >= maxCalls {
 		py.Raise("macros, includes and imports are nested more than %d deep", maxCalls)
 	}

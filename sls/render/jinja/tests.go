@@ -10,7 +10,7 @@ import (
 
 // HasTest reports whether Jinja itself has a test.
 func HasTest(name string) bool {
-	return plainTests()[name] != nil || name == "filter" || name == "test"
+	return plainTests()[name] != nil || name == "filter" || name == "test" || name == "escaped"
 }
 
 func (r *renderer) test(name string) py.Func {
@@ -21,6 +21,8 @@ func (r *renderer) test(name string) py.Func {
 		return f
 	}
 	switch name {
+	case "escaped":
+		return py.Unary(r.isMarkup)
 	case "filter":
 		return py.Unary(func(x any) bool { return HasFilter(py.Str(x)) || r.Filter(py.Str(x)) != nil })
 	case "test":
@@ -38,7 +40,6 @@ var plainTests = sync.OnceValue(func() map[string]py.Func {
 		"true": py.Unary(func(x any) bool { return x == true }), "false": py.Unary(func(x any) bool { return x == false }),
 		"iterable": py.Unary(py.Iterable), "sequence": py.Unary(isSequence),
 		"callable": py.Unary(func(x any) bool { _, ok := x.(py.Callable); return ok || isUndefined(x) }),
-		"escaped":  py.Unary(func(x any) bool { _, ok := x.(*module); return ok }),
 		"lower":    func(x any, a py.Args) any { return py.Method("", "islower")(py.Str(x), a) },
 		"upper":    func(x any, a py.Args) any { return py.Method("", "isupper")(py.Str(x), a) },
 		"odd":      py.Unary(func(x any) bool { return py.Equal(py.Binary("%", x, 2), 1) }),

@@ -11,7 +11,7 @@ import (
 )
 
 func (p *parser) make(kind ExprKind, name string, args ...*Expr) *Expr {
-	return &Expr{Kind: kind, Line: p.line, Name: name, Args: args}
+	return &Expr{Kind: kind, Flags: p.escaping, Line: p.line, Name: name, Args: args}
 }
 
 func (p *parser) constant(v any) *Expr { return &Expr{Kind: Const, Line: p.line, Value: v} }

@@ -65,6 +65,7 @@ type parser struct {
 	line     int           // of that tag, or of the last token taken from it
 	depth    int
 	inLoop   bool
+	escaping Flags  // Escaping, or nothing
 	uses     Flags  // the special names that the macro being read has mentioned
 	awaiting string // the end tag that is due
 }

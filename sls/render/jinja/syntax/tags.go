@@ -9,7 +9,7 @@ func (p *parser) tag(name string) *Stmt {
 	s := &Stmt{Line: p.line}
 	switch name {
 	case "print":
-		s.Kind, s.Value = Print, p.tuple(p.expression)
+		s.Kind, s.Value = Print, p.whenEscaping("escape", p.tuple(p.expression))
 	case "do":
 		s.Kind, s.Value = Do, p.tuple(p.expression)
 	case "set":
@@ -40,15 +40,32 @@ func (p *parser) tag(name string) *Stmt {
 	case "block":
 		p.block(s)
 	case "autoescape":
-		if setting := p.expression(); setting.Kind != Const || setting.Value != false {
-			fail(p.line, "natron does not support autoescape; use the escape filter")
-		}
-		s.Kind = With
-		s.Body, _ = p.body("endautoescape")
+		p.autoescape(s)
 	default:
 		p.fileTag(name, s)
 	}
 	return s
+}
+
+func (p *parser) autoescape(s *Stmt) {
+	on, ok := p.expression().Value.(bool)
+	if !ok {
+		fail(p.line, "natron's autoescape takes only true or false")
+	}
+	defer func(outer Flags) { p.escaping = outer }(p.escaping)
+	if p.escaping = 0; on {
+		p.escaping = Escaping
+	}
+	s.Kind = With
+	s.Body, _ = p.body("endautoescape")
+}
+
+// whenEscaping puts e through a filter if autoescape is on.
+func (p *parser) whenEscaping(filter string, e *Expr) *Expr {
+	if p.escaping == 0 {
+		return e
+	}
+	return p.make(Filter, filter, e)
 }
 
 // fileTag reads the tags that bring in other files, and Salt's own.
@@ -149,7 +166,7 @@ func (p *parser) set(s *Stmt) {
 // capture reads a body whose text is a value, after the filters that it goes through.
 func (p *parser) capture(filtered bool, end string) *Expr {
 	text := p.make(Capture, "")
-	e := text
+	e := p.whenEscaping("safe", text)
 	for ; filtered; filtered = p.take("|") {
 		p.descend()
 		e = p.filter(e)

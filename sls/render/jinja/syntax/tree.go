@@ -64,6 +64,7 @@ const (
 	UsesVarargs                     // Macro
 	UsesKwargs                      // Macro
 	UsesCaller                      // Macro
+	Escaping                        // any expression inside {% autoescape true %}
 )
 
 // Expr is an expression.

@@ -1,6 +1,6 @@
 // Package grains works out the facts about a machine that Salt calls grains.
 //
-// On Linux it starts no process, and it asks DNS only if enable_fqdns_grains is set. A fact that the system does not
+// On Linux it starts no process, and it keeps on disk what DNS says of the host's name. A fact that the system does not
 // show is left out. A grains file that cannot be read is an error, since states would act on its absence.
 package grains
 
@@ -26,7 +26,7 @@ type options struct {
 	Grains    *value.Dict `arg:"grains" doc:"grains that override all others"`
 	DeepMerge bool        `arg:"grains_deep_merge" doc:"merge dicts from several sources instead of replacing them"`
 	Blacklist []string    `arg:"grains_blacklist" doc:"globs or regular expressions of grains to leave out"`
-	AskDNS    bool        `arg:"enable_fqdns_grains" doc:"ask DNS for the fqdn and fqdns grains"`
+	Reverse   bool        `arg:"enable_fqdns_grains" doc:"fill the fqdns grain, by asking DNS for the name of each address"`
 }
 
 // Gather returns the core grains, overlaid by the grains file and then by the grains option.
@@ -46,7 +46,7 @@ func Gather(cfg *config.Config) (*value.Dict, error) {
 	grains := value.DictWithRoom(96)
 	addProcess(grains, cfg)
 	addSystem(grains)
-	if err := addNetwork(grains, "/", o.AskDNS); err != nil {
+	if err := addNetwork(grains, "/", dnsCache{filepath.Join(cfg.CacheDir, "fqdn.json"), askDNS}, o.Reverse); err != nil {
 		return nil, err
 	}
 	o.overlay(grains, static)

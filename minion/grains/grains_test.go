@@ -75,7 +75,7 @@ func TestNamesComeFromTheHostsFile(t *testing.T) {
 		t.Fatal(err)
 	}
 	g := value.NewDict()
-	if err := addNetwork(g, lay(t, map[string]string{"etc/hosts": "# " + name + "\n192.0.2.7 api.example.com " + name + "\n2001:db8::7 api.example.com"}), false); err != nil {
+	if err := addNetwork(g, lay(t, map[string]string{"etc/hosts": "# " + name + "\n192.0.2.7 api.example.com " + name + "\n2001:db8::7 api.example.com"}), dnsCache{}, false); err != nil {
 		t.Fatal(err)
 	}
 	if got, want := shown(g, "fqdn host domain fqdn_ip4 fqdn_ip6"), "api.example.com|api|example.com|['192.0.2.7']|['2001:db8::7']"; got != want {
@@ -90,7 +90,7 @@ func TestNameComesFromAnIDInTheSearchDomain(t *testing.T) {
 	}
 	for id, want := range map[string]string{name + ".lan.test": name + ".lan.test", name + ".prod": name} {
 		g := value.NewDict("id", id)
-		if err := addNetwork(g, lay(t, map[string]string{"etc/resolv.conf": "search lan.test"}), false); err != nil || g.Text("fqdn") != want {
+		if err := addNetwork(g, lay(t, map[string]string{"etc/resolv.conf": "search lan.test"}), silentDNS(t), false); err != nil || g.Text("fqdn") != want {
 			t.Errorf("%s: got %s, %v", id, g.Text("fqdn"), err)
 		}
 	}

@@ -10,14 +10,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"natron/internal/value"
 )
 
-const dnsTimeout = 2 * time.Second
-
-func addNetwork(g *value.Dict, r root, askDNS bool) error {
+func addNetwork(g *value.Dict, r root, dns dnsCache, reverse bool) error {
 	interfaces, err := Interfaces()
 	if err != nil {
 		return err
@@ -29,18 +26,17 @@ func addNetwork(g *value.Dict, r root, askDNS bool) error {
 	outward := slices.DeleteFunc(addInterfaces(g, interfaces), func(a netip.Addr) bool { return !a.IsGlobalUnicast() })
 	fqdn, addresses := r.hostsEntry(name)
 	r.addResolver(g)
+	if fqdn == "" {
+		fqdn, addresses = dns.resolve(name, value.Repr(g.Get("dns")))
+	}
+	if fqdn == "" {
+		fqdn, addresses = qualifiedByID(g, name), outward
+	}
 	var fqdns []string
-	if askDNS {
+	if reverse {
 		ctx, cancel := context.WithTimeout(context.Background(), dnsTimeout)
 		defer cancel()
-		if fqdn == "" {
-			full, _ := net.DefaultResolver.LookupCNAME(ctx, name)
-			fqdn = strings.TrimSuffix(full, ".")
-			addresses, _ = net.DefaultResolver.LookupNetIP(ctx, "ip", cmp.Or(fqdn, name))
-		}
 		fqdns = ReverseNames(ctx, outward)
-	} else if fqdn == "" {
-		fqdn, addresses = qualifiedByID(g, name), outward
 	}
 	for i := range addresses {
 		addresses[i] = addresses[i].Unmap()

@@ -10,6 +10,7 @@ package bus
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -77,11 +78,17 @@ func (c Cause) header() string {
 }
 
 func parseCause(header string) Cause {
-	var c Cause
-	if header != "" {
-		_, _ = fmt.Sscan(header, &c.Seq, &c.Root, &c.Depth, &c.Key) // only the master writes headers
+	if header == "" {
+		return Cause{}
 	}
-	c.Key = unescape(c.Key)
+	number := func() uint64 {
+		word, rest, _ := strings.Cut(header, " ")
+		header = rest
+		n, _ := strconv.ParseUint(word, 10, 64) // only the master writes headers
+		return n
+	}
+	c := Cause{Seq: number(), Root: number(), Depth: int(number())}
+	c.Key = unescape(header)
 	return c
 }
 

@@ -77,6 +77,8 @@ type Query struct {
 	Gap func(first, last uint64)
 	// Passed, if set, is told the sequence number of each event that was looked at and not selected.
 	Passed func(seq uint64)
+	// Skim, if set, is given each of those events without its data.
+	Skim func(Event)
 }
 
 func (q *Query) selects(tag string) bool {
@@ -161,6 +163,9 @@ func (r *reader) deliver(ctx context.Context, seq uint64, stored time.Time, head
 	if !r.selects(tag) {
 		if r.Passed != nil {
 			r.Passed(seq)
+		}
+		if r.Skim != nil {
+			r.Skim(Event{Tag: tag, Cause: parseCause(header.Get(headerCause)), Seq: seq, Time: stored})
 		}
 		return nil
 	}

@@ -28,6 +28,7 @@ const (
 	VerbPublish     = "publish"      // [Publish]; the answer is a series of [Progress]
 	VerbRun         = "run"          // [Run]; the answer is a series of [RunProgress]
 	VerbKeysChanged = "keys.changed" // the key folders were edited
+	VerbGrainsOf    = "grains.of"    // the grains that the master holds for one minion
 )
 
 // Ready is the first call on a daemon's connection.

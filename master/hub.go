@@ -46,6 +46,7 @@ func newHub(ctx context.Context, cfg *config.Config, log *slog.Logger, srv *serv
 		h.wireKeys,
 		h.wireJobs,
 		h.wireAccess,
+		h.wireReactor,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, err

@@ -26,6 +26,7 @@ func (h *hub) operations() []server.Operation {
 
 		server.StreamOp(bus.VerbPublish, server.Operator|server.User, h.publish),
 		server.StreamOp(bus.VerbRun, server.Operator|server.User, h.run),
+		server.Op(bus.VerbGrainsOf, server.Operator, h.grainsOf),
 		server.Op(bus.VerbKeysChanged, server.Operator, h.keysChanged),
 	}
 }

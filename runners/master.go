@@ -20,6 +20,7 @@ import (
 	"natron/master/minions"
 	"natron/master/pillar"
 	"natron/minion/host"
+	"natron/reactor"
 )
 
 // All returns every module of runner and wheel functions, in alphabetical order.
@@ -35,6 +36,7 @@ func All() []module.Module {
 		manage,
 		minionsWheel,
 		pillarModule,
+		reactorModule,
 		saltModule,
 		stateEvent,
 		test,
@@ -52,6 +54,7 @@ type Master struct {
 	Minions    *minions.Index
 	Jobs       *jobs.Service
 	Pillar     *pillar.Compiler
+	Reactor    *reactor.Reactor
 	// Machine is the master's own host, with its files, its pillar and the functions of every kind.
 	Machine    *host.Machine
 	Background *work.Group

@@ -34,7 +34,9 @@ type Config struct {
 	// Options holds every option, with the defaults filled in: what templates see as opts. Do not change it.
 	Options *value.Dict
 
-	origins map[string]*file
+	origins   map[string]*file
+	files     []*file
+	overrides *value.Dict
 }
 
 // DataDir holds what must last: the event log, checkpoints and the outbox. People wipe CacheDir.

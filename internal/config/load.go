@@ -28,7 +28,7 @@ func Load(dir, role string, overrides *value.Dict) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Config{Role: role, Dir: dir, Options: defaults(role), origins: map[string]*file{}}
+	c := &Config{Role: role, Dir: dir, Options: defaults(role), origins: map[string]*file{}, overrides: overrides}
 	c.Options.Set("conf_file", filepath.Join(dir, role)).Set("config_dir", dir)
 	if err := c.readFiles(filepath.Join(dir, role)); err != nil {
 		return nil, err
@@ -120,6 +120,7 @@ func expand(glob, dir string) ([]string, error) {
 }
 
 func (c *Config) noteOrigins(f *file) {
+	c.files = append(c.files, f)
 	for option := range f.options.All() {
 		c.origins[option] = f
 	}

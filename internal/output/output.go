@@ -45,6 +45,7 @@ func outputters() map[string]outputter {
 		"raw":                 raw,
 		"table":               table,
 		"text":                txt,
+		"tree":                tree,
 		"txt":                 txt,
 		"yaml":                yamlText,
 	}

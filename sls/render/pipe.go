@@ -59,12 +59,17 @@ func OnText(render func(context.Context, *Run, string) (any, error)) Renderer {
 
 // DataWithText is [Data], and also returns the text that the data was read from, for [value.YAMLLine].
 func DataWithText(ctx context.Context, v *host.View, src Source) (data any, text string, err error) {
-	src.Text = value.TrimBOM(src.Text)
+	return (&Run{View: v, Source: src}).pipe(ctx)
+}
+
+func (r *Run) pipe(ctx context.Context) (data any, text string, err error) {
+	r.Source.Text = value.TrimBOM(r.Source.Text)
+	v, src := r.View, r.Source
 	if strings.TrimSpace(src.Text) == "" {
 		return &value.Dict{Ordered: true}, "", nil
 	}
 	defer value.RecoverLimit(&err)
-	r := &Run{View: v, Source: src, distrusted: distrustedPillar(v)}
+	r.distrusted = distrustedPillar(v)
 	if len(src.Untrusted)+len(r.distrusted) > 0 {
 		r.guard = jinja.NewGuard(src.Untrusted)
 	}

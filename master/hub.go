@@ -45,6 +45,8 @@ func newHub(ctx context.Context, cfg *config.Config, log *slog.Logger, srv *serv
 		h.wireMachine,
 		h.wireKeys,
 		h.wireJobs,
+		h.wireMine,
+		h.wireSchedule,
 		h.wireAccess,
 		h.wireReactor,
 	} {

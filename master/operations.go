@@ -3,6 +3,7 @@ package master
 import (
 	"natron/bus"
 	"natron/bus/server"
+	"natron/master/mine"
 	"natron/sls/compile"
 )
 
@@ -19,6 +20,8 @@ func (h *hub) operations() []server.Operation {
 		server.Op(bus.VerbFileStat, server.Minion, h.fileStat),
 		server.Op(bus.VerbFileList, server.Minion, h.fileList),
 		server.StreamOp(bus.VerbFileOpen, server.Minion, h.fileOpen),
+		server.Op(mine.VerbGet, server.Minion, h.mineGet),
+		server.Op(mine.VerbChange, server.Minion, h.mineChange),
 		server.Op(bus.VerbFileReceive, server.Minion, h.fileReceive),
 		server.Op(bus.VerbPeerPublish, server.Minion, h.peerPublish),
 		server.Op(bus.VerbPeerRun, server.Minion, h.peerRun),

@@ -33,6 +33,8 @@ type daemon struct {
 	jobs   *work.Group
 	offers chan bus.Offer
 	beats  heartbeat
+	timers timerOptions
+	jids   bus.JIDs // for the jobs that it begins itself
 	// started is closed once the minion has connected, loaded its pillar and queued its start event.
 	started chan struct{}
 	joined  func() // called at each connection
@@ -46,6 +48,10 @@ func (d *daemon) parts() []func(context.Context) error {
 		d.serveControl,
 		d.runBeacons,
 		d.followPillar,
+		d.runSchedule,
+		d.afterStart(d.applyStartupStates),
+		d.afterStart(d.updateMine),
+		d.afterStart(d.watchGrains),
 	}
 }
 
@@ -82,7 +88,7 @@ func newDaemon(cfg *config.Config, log *slog.Logger, outboxPath string) (d *daem
 		return nil, err
 	}
 	var limits outbox.Limits
-	if err := cfg.Decode(&limits); err != nil {
+	if err := cmp.Or(cfg.Decode(&limits), cfg.Decode(&d.timers)); err != nil {
 		return nil, err
 	}
 	if _, err := d.SharedGrains(); err != nil {
@@ -105,6 +111,9 @@ func (d *daemon) keepID() {
 }
 
 func (d *daemon) run(ctx context.Context) error {
+	if d.delayStartup(ctx) != nil {
+		return nil
+	}
 	parts, running := errgroup.WithContext(ctx)
 	d.joined = sync.OnceFunc(func() { d.jobs.Go(running, d.announce) })
 	for _, part := range d.parts() {

@@ -7,6 +7,7 @@ import (
 
 	"natron/beacons"
 	"natron/bus"
+	"natron/internal/schedule"
 	"natron/internal/value"
 	"natron/minion/host"
 )
@@ -38,7 +39,7 @@ func (d *daemon) followPillar(ctx context.Context) error {
 			retry = time.After(pillarRetry)
 			continue
 		}
-		if err := errors.Join(d.Entries(beacons.Option).UsePillar(pillar)); err != nil {
+		if err := errors.Join(d.Entries(beacons.Option).UsePillar(pillar), d.Entries(schedule.Option).UsePillar(pillar)); err != nil {
 			d.Log.Error("Settings from the pillar are not used", "error", err)
 		}
 	}

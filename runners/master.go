@@ -17,6 +17,7 @@ import (
 	"natron/internal/work"
 	"natron/master/jobs"
 	"natron/master/keys"
+	"natron/master/mine"
 	"natron/master/minions"
 	"natron/master/pillar"
 	"natron/minion/host"
@@ -34,6 +35,8 @@ func All() []module.Module {
 		jobsModule,
 		keyWheel,
 		manage,
+		mineCache,
+		mineModule,
 		minionsWheel,
 		pillarModule,
 		reactorModule,
@@ -53,6 +56,7 @@ type Master struct {
 	KeyChanged func(ctx context.Context, id string)
 	Minions    *minions.Index
 	Jobs       *jobs.Service
+	Mine       *mine.Service
 	Pillar     *pillar.Compiler
 	Reactor    *reactor.Reactor
 	// Machine is the master's own host, with its files, its pillar and the functions of every kind.

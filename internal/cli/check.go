@@ -23,7 +23,7 @@ import (
 )
 
 // checkers lists what natron check looks for.
-func checkers() []check.Checker { return check.Checkers() }
+func checkers() []check.Checker { return append(check.Checkers(), checkBeacons, checkSchedule) }
 
 // checkedModules lists the functions that the files may name.
 func checkedModules() []module.Module { return modules.All() }

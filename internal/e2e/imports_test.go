@@ -12,7 +12,7 @@ var layers = [][]string{
 	{"internal"},
 	{"bus", "minion/host", "minion/outbox", "minion/grains", "internal/python"},
 	{"sls"},
-	{"master/", "beacons", "minion/schedule"},
+	{"master/", "beacons"},
 	{"minion/modules"},
 	{"orchestrate", "reactor"},
 	{"runners"},

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"natron/internal/config"
 	"natron/internal/module"
@@ -72,6 +73,8 @@ type Master interface {
 type cached struct {
 	mu   sync.Mutex
 	data *value.Dict
+	// latest is the last data that there was, and is read without waiting for a load.
+	latest atomic.Pointer[value.Dict]
 }
 
 func (c *cached) get(load func() (*value.Dict, error)) (*value.Dict, error) {
@@ -83,6 +86,7 @@ func (c *cached) get(load func() (*value.Dict, error)) (*value.Dict, error) {
 			return nil, err
 		}
 		c.data = data
+		c.latest.Store(data)
 	}
 	return c.data, nil
 }
@@ -90,11 +94,16 @@ func (c *cached) get(load func() (*value.Dict, error)) (*value.Dict, error) {
 func (c *cached) set(data *value.Dict) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.data = data
+	if c.data = data; data != nil {
+		c.latest.Store(data)
+	}
 }
 
 // SharedGrains returns the machine's grains, which the caller must not change.
 func (m *Machine) SharedGrains() (*value.Dict, error) { return m.grains.get(m.GatherGrains) }
+
+// KnownPillar returns the pillar as it was last compiled, which the caller must not change, or nil. It waits for nothing.
+func (m *Machine) KnownPillar() *value.Dict { return m.pillar.latest.Load() }
 
 // Part returns the machine's one T, which starts as the zero value. It is how a package keeps state that
 // outlasts a job, and how the daemon offers its running parts to the functions that manage them.

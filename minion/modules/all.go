@@ -33,6 +33,7 @@ import (
 	"natron/minion/modules/log"
 	"natron/minion/modules/loop"
 	"natron/minion/modules/match"
+	"natron/minion/modules/mine"
 	modulestate "natron/minion/modules/module"
 	"natron/minion/modules/mount"
 	"natron/minion/modules/mysql"
@@ -45,6 +46,7 @@ import (
 	"natron/minion/modules/publish"
 	"natron/minion/modules/random"
 	"natron/minion/modules/saltutil"
+	"natron/minion/modules/schedule"
 	"natron/minion/modules/service"
 	"natron/minion/modules/shadow"
 	"natron/minion/modules/slsutil"
@@ -93,6 +95,7 @@ func All() []module.Module {
 		log.Module,
 		loop.Module,
 		match.Module,
+		mine.Module,
 		modulestate.Module,
 		mount.Module,
 		mysql.Databases,
@@ -109,6 +112,8 @@ func All() []module.Module {
 		publish.Module,
 		random.Module,
 		saltutil.Module,
+		schedule.Module,
+		schedule.States,
 		service.Module,
 		shadow.Module,
 		slsutil.Module,

@@ -151,13 +151,6 @@ type switchArgs struct {
 	mode
 }
 
-func switched(on bool) string {
-	if on {
-		return "enabled"
-	}
-	return "disabled"
-}
-
 func switchAll(on bool) func(context.Context, *host.Host, switchArgs) (*value.Dict, error) {
 	return func(ctx context.Context, h *host.Host, a switchArgs) (*value.Dict, error) {
 		if a.Name != "" {
@@ -165,7 +158,7 @@ func switchAll(on bool) func(context.Context, *host.Host, switchArgs) (*value.Di
 		}
 		return a.edit(ctx, h, func(own, _ *value.Dict) (*value.Dict, error) {
 			own.Put(beacons.Switch, on)
-			return entries.Done("Beacons are %s.", switched(on)), nil
+			return entries.Done("Beacons are %s.", entries.Switched(on)), nil
 		})
 	}
 }
@@ -175,7 +168,7 @@ func switchOne(on bool) func(context.Context, *host.Host, nameArgs) (*value.Dict
 		return a.edit(ctx, h, func(own, pillar *value.Dict) (*value.Dict, error) {
 			settings, err := entries.Own(own, pillar, a.Name)
 			own.Put(a.Name, beacons.Switched(settings, on))
-			return entries.Done("Beacon %s is %s.", a.Name, switched(on)), err
+			return entries.Done("Beacon %s is %s.", a.Name, entries.Switched(on)), err
 		})
 	}
 }

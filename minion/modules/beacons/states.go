@@ -7,6 +7,7 @@ import (
 	"natron/internal/module"
 	"natron/internal/value"
 	"natron/minion/host"
+	"natron/minion/modules/internal/entries"
 	"natron/sls/state"
 )
 
@@ -100,8 +101,8 @@ func turned(on bool, function string) func(context.Context, *host.View, stateArg
 		case err != nil || !found:
 			return state.Unchanged("Beacon %s is not configured", a.Name), err
 		case beacons.IsOn(current) == on:
-			return a.settled(ctx, v, "is "+switched(on))
+			return a.settled(ctx, v, "is "+entries.Switched(on))
 		}
-		return table.Plan(ctx, v, function, a.named(), switched(on), value.NewDict(a.Name, switched(on)))
+		return table.Plan(ctx, v, function, a.named(), entries.Switched(on), value.NewDict(a.Name, entries.Switched(on)))
 	}
 }

@@ -31,7 +31,18 @@ func Done(format string, args ...any) *value.Dict {
 	return value.NewDict("result", true, "comment", fmt.Sprintf(format, args...))
 }
 
-// Edit answers a refusal with a false result, as Salt does.
+// Refusal is the answer of one that did not: as in Salt, a false result and not an error.
+func Refusal(err error) *value.Dict { return value.NewDict("result", false, "comment", err.Error()) }
+
+// Switched is the word for on or off.
+func Switched(on bool) string {
+	if on {
+		return "enabled"
+	}
+	return "disabled"
+}
+
+// Edit makes an edit, and answers with its [Refusal] if it fails.
 func (t Table) Edit(ctx context.Context, h *host.Host, mode Mode, edit EditFunc) (answer *value.Dict, err error) {
 	e, err := h.CurrentEntries(ctx, t.Option)
 	if err != nil {
@@ -54,7 +65,7 @@ func (t Table) Edit(ctx context.Context, h *host.Host, mode Mode, edit EditFunc)
 		err = errors.New("the minion is not running, so only a change that is saved would have an effect")
 	}
 	if err != nil {
-		return value.NewDict("result", false, "comment", err.Error()), nil
+		return Refusal(err), nil
 	}
 	return answer, nil
 }

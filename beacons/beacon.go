@@ -140,7 +140,7 @@ func bindEach[T any](d *definition, things *value.Dict, add func(name string, se
 			err = module.Convert(&fields, given)
 		}
 		if err == nil {
-			err = module.BindKnown(&settings, fields)
+			err = module.Bind(&settings, d.known(name, fields, module.ParamsOf[T]()))
 		}
 		if err == nil {
 			err = add(name, &settings)
@@ -148,13 +148,19 @@ func bindEach[T any](d *definition, things *value.Dict, add func(name string, se
 		if err != nil {
 			return fmt.Errorf("'%s': %w", name, err)
 		}
-		for _, key := range fields.Keys() {
-			if !slices.ContainsFunc(module.ParamsOf[T](), func(p module.Param) bool { return p.Name == key || p.Rest }) {
-				d.warnings = append(d.warnings, fmt.Sprintf("'%s' is not a setting of '%s', and was ignored", key, name))
-			}
-		}
 	}
 	return nil
+}
+
+// known leaves out, with a warning, the fields that Salt would ignore too.
+func (d *definition) known(name string, fields *value.Dict, params []module.Param) *value.Dict {
+	for _, key := range fields.Keys() {
+		if !slices.ContainsFunc(params, func(p module.Param) bool { return p.Name == key || p.Rest }) {
+			d.warnings = append(d.warnings, fmt.Sprintf("'%s' is not a setting of '%s', and was ignored", key, name))
+			fields.Delete(key)
+		}
+	}
+	return fields
 }
 
 // mapping is a dict that, unlike an argument of that type, cannot be given as a list.

@@ -111,7 +111,7 @@ func (w *watcher) handleAt(p place, change mask, name string) {
 	switch folder := filepath.Join(p.at, name); {
 	case p.retired || change&unix.IN_ISDIR == 0:
 	case change&unix.IN_MOVED_FROM != 0:
-		w.forget(p.target, folder)
+		w.forget(p.target, folder, noWatch)
 	case change&unix.IN_MOVED_TO != 0 && (p.AutoAdd || p.Recurse):
 		w.addTree(p.target, folder, false)
 	case change&unix.IN_CREATE != 0 && p.AutoAdd:
@@ -151,7 +151,7 @@ func (w *watcher) follow(t *target) error {
 	wayErr := w.guardWay(t)
 	wd, err := w.add(t.path, t.kernelMask())
 	if was := t.wd; wd != was {
-		w.forget(t, t.path)
+		w.forget(t, t.path, wd)
 		if t.wd = wd; wd != noWatch {
 			w.place(wd, t, t.path)
 			if t.Recurse {
@@ -253,14 +253,14 @@ func (w *watcher) addBelow(t *target, folder string, isNew bool) {
 	}
 }
 
-// forget ends a target's watches at and below a path.
-func (w *watcher) forget(t *target, path string) {
+// forget ends a target's watches at and below a path, but for one that it is about to use again.
+func (w *watcher) forget(t *target, path string, keep int) {
 	for wd, node := range w.inodes {
 		i := slices.IndexFunc(node.places, func(p place) bool {
 			return p.target == t && (p.at == path || strings.HasPrefix(p.at, path+"/"))
 		})
 		switch {
-		case i < 0:
+		case i < 0 || wd == keep:
 		case wd == t.wd:
 			node.places[i].retired = true
 		case len(node.places) > 1 || len(node.leadsTo) > 0:

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"strings"
 
@@ -62,18 +61,16 @@ func watchLog(ctx context.Context, r *Run, s *logSettings) error {
 // poll reads a rotated file to its end, and then the new one from its start.
 func (s *logSettings) poll() (events []Event, err error) {
 	if s.open != nil {
-		var was, is fs.FileInfo
-		if was, err = s.open.Stat(); err != nil {
+		was, err := s.open.Stat()
+		if err != nil {
 			return nil, err
 		}
 		if was.Size() < s.offset {
 			s.offset = 0
 		}
-		if events, err = s.read(nil); err != nil || len(events) >= linesAtOnce {
-			return events, err
-		}
-		if is, err = os.Stat(s.File); err != nil || os.SameFile(was, is) {
-			return events, err
+		is, missing := os.Stat(s.File)
+		if events, err = s.read(nil); err != nil || missing != nil || len(events) >= linesAtOnce || os.SameFile(was, is) {
+			return events, errors.Join(err, missing)
 		}
 		_ = s.open.Close()
 		s.offset = 0

@@ -118,7 +118,7 @@ var (
 	ErrNoMatch  = errors.New("no minions matched the target")
 )
 
-func wireErrors() []error { return []error{nil, ErrNotFound, ErrRefused, ErrNoMatch} }
+func wireErrors() []error { return []error{nil, ErrNotFound, ErrRefused, ErrNoMatch, ErrStopped} }
 
 // ErrorFrame is the frame that reports err.
 func ErrorFrame(err error) []byte {

@@ -70,12 +70,19 @@ type Publish struct {
 	Subset   int    `arg:"subset"`
 	Async    bool   `arg:"async"`   // end once the job is stored
 	Preview  bool   `arg:"preview"` // only resolve the target
+	// Batch, such as 5 or 10%, is how many minions may be at work at once. It applies from BatchFrom minions up.
+	Batch     string        `arg:"batch"`
+	BatchFrom int           `arg:"batch_from"`
+	BatchWait time.Duration `arg:"batch_wait"`
+	Failhard  bool          `arg:"failhard"` // after a failure, a batch starts no further minion
 }
 
 // Progress is news of a job: that it was published, how it ended for one minion, or who is still at work.
 type Progress struct {
 	JID     string   `arg:"jid,omitempty"`
 	Minions []string `arg:"minions,omitempty"`
+	// Batched says that Minions, the whole target, will have several jobs.
+	Batched bool `arg:"batched,omitempty"`
 	// Ending holds the fields of jobs.Ending.
 	Ending  *value.Dict `arg:"ending,omitempty"`
 	Running []string    `arg:"running,omitempty"`

@@ -47,6 +47,7 @@ func newHub(ctx context.Context, cfg *config.Config, log *slog.Logger, srv *serv
 		h.wireJobs,
 		h.wireMine,
 		h.wireSchedule,
+		h.wireOrchestrations,
 		h.wireAccess,
 		h.wireReactor,
 	} {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math/rand/v2"
 	"slices"
 
 	"natron/bus"
@@ -40,11 +39,12 @@ func (h *hub) publish(ctx context.Context, from *server.Peer, p bus.Publish, ans
 	if err != nil {
 		return err
 	}
-	if p.Subset > 0 {
-		selection = h.subset(selection, p.Subset)
-	}
+	selection = h.Orchestrations.Subset(selection, p.Subset)
 	if req.Selection = &selection; p.Preview {
 		return answer.Send(bus.Progress{Minions: selection.IDs})
+	}
+	if p.Batch != "" && len(selection.IDs) >= p.BatchFrom {
+		return h.publishBatch(ctx, req, p, answer)
 	}
 	job, err := h.Jobs.Publish(ctx, req)
 	if err != nil {
@@ -63,19 +63,6 @@ func (h *hub) publish(ctx context.Context, from *server.Peer, p bus.Publish, ans
 			return err
 		}
 	}
-}
-
-// subset picks some minions at random, connected ones first.
-func (h *hub) subset(all minions.Selection, count int) minions.Selection {
-	var up, down []string
-	for _, i := range rand.Perm(len(all.IDs)) {
-		if _, connected := h.Minions.Connection(all.IDs[i]); connected {
-			up = append(up, all.IDs[i])
-		} else {
-			down = append(down, all.IDs[i])
-		}
-	}
-	return minions.Selection{IDs: slices.Sorted(slices.Values(append(up, down...)[:min(count, len(all.IDs))]))}
 }
 
 func (h *hub) run(ctx context.Context, from *server.Peer, req bus.Run, answer *server.Answer) error {

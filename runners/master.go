@@ -21,6 +21,7 @@ import (
 	"natron/master/minions"
 	"natron/master/pillar"
 	"natron/minion/host"
+	"natron/orchestrate"
 	"natron/reactor"
 )
 
@@ -37,11 +38,15 @@ func All() []module.Module {
 		manage,
 		mineCache,
 		mineModule,
+		masterSaltutil,
 		minionsWheel,
+		orchestrate.Module,
 		pillarModule,
 		reactorModule,
+		rolloutModule,
 		saltModule,
 		stateEvent,
+		stateOrchestrate,
 		test,
 	}
 }
@@ -63,11 +68,14 @@ type Master struct {
 	Machine    *host.Machine
 	Background *work.Group
 
+	Orchestrations *orchestrate.Service
+
 	// Terminal is set, and only Config with it, for a function that runs in salt-run itself.
 	Terminal *Terminal
 
 	JID  string
 	User string
+	call *Call
 }
 
 // Terminal is the command in which a runner marked AtTerminal runs.
@@ -75,6 +83,8 @@ type Terminal struct {
 	Dial           func(context.Context) (*bus.Client, error)
 	Stdout, Stderr io.Writer
 	Color          bool
+	// Request is the command's call, for a runner that has the master make it.
+	Request bus.Run
 }
 
 // Func makes a runner.
@@ -94,6 +104,8 @@ type Call struct {
 	args     module.Args
 	tag      string
 	record   *value.Dict
+	// handedOver says that work which may outlive the call stores its closing event.
+	handedOver bool
 }
 
 // Begin stores the opening event of a call, with the cause of ctx.
@@ -103,7 +115,7 @@ func (m *Master) Begin(ctx context.Context, kind module.Kind, fun string, args m
 		return nil, err
 	}
 	c := &Call{Master: *m, function: function, args: args}
-	c.JID, c.User = m.Jobs.JIDs.Next(), user
+	c.JID, c.User, c.call = m.Jobs.JIDs.Next(), user, c
 	family, prefix := "run", "runner."
 	if kind == module.Wheel {
 		family, prefix = "wheel", "wheel."
@@ -121,6 +133,9 @@ func (m *Master) Begin(ctx context.Context, kind module.Kind, fun string, args m
 // Finish runs the function and stores its closing event.
 func (c *Call) Finish(ctx context.Context) (module.Result, error) {
 	result, err := c.function.Call(ctx, &c.Master, c.args)
+	if c.handedOver {
+		return result, err
+	}
 	c.record.Set("return", result.Value).Set("success", err == nil && result.Retcode == 0)
 	if err != nil {
 		c.record.Set("return", err.Error())

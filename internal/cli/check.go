@@ -19,14 +19,16 @@ import (
 	"natron/minion/grains"
 	"natron/minion/host"
 	"natron/minion/modules"
+	"natron/orchestrate"
+	"natron/runners"
 	"natron/sls/check"
 )
 
 // checkers lists what natron check looks for.
-func checkers() []check.Checker { return append(check.Checkers(), checkBeacons, checkSchedule) }
+func checkers() []check.Checker { return append(check.Checkers(), checkBeacons, checkSchedule, orchestrate.Check) }
 
 // checkedModules lists the functions that the files may name.
-func checkedModules() []module.Module { return modules.All() }
+func checkedModules() []module.Module { return slices.Concat(modules.All(), runners.All()) }
 
 func runCheck(ctx context.Context, in *invocation) error {
 	flags := in.configFlags()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -24,9 +25,13 @@ type jobView struct {
 	showJID     bool
 	summary     bool
 	hideTimeout bool
+	progress    bool
 
 	jid       string
-	waiting   map[string]bool
+	waiting   map[string]string // the jid of each minion that has been started and has not ended
+	ended     int
+	batched   bool
+	retcode   int // the highest
 	targeted  int
 	silent    []string
 	failed    []string
@@ -35,12 +40,13 @@ type jobView struct {
 }
 
 func (in *invocation) jobViewFlags(out *printer) *jobView {
-	v := &jobView{printer: out, waiting: map[string]bool{}, collected: value.NewDict()}
+	v := &jobView{printer: out, waiting: map[string]string{}, collected: value.NewDict()}
 	in.flags.BoolVarP(&v.static, "static", "s", false, "print all returns together, at the end")
 	in.flags.BoolVarP(&v.verbose, "verbose", "v", false, "show the job id, and who is still running")
 	in.flags.BoolVar(&v.showJID, "show-jid", false, "show the job id")
 	in.flags.BoolVar(&v.summary, "summary", false, "end with counts of the minions")
 	in.flags.BoolVar(&v.hideTimeout, "hide-timeout", false, "do not list the minions that did not return")
+	in.flags.BoolVarP(&v.progress, "progress", "p", false, "show a bar of the minions that have ended, on standard error")
 	in.flags.Bool("show-timeout", true, "list them; this is the default")
 	return v
 }
@@ -53,12 +59,18 @@ func (v *jobView) follow(ctx context.Context, cfg *config.Config, request bus.Pu
 		switch {
 		case request.Preview:
 			return v.print(value.ListOf(news.Minions), "", false)
-		case request.Async:
+		case news.Batched:
+			v.beginBatch(news, request.BatchFrom > 0)
+			return nil
+		case request.Async && !v.batched:
 			_, err := fmt.Fprintf(v.in.stdout, "Executed command with job ID: %s\n", news.JID)
 			return err
 		}
+		v.clearProgress()
+		defer v.drawProgress()
 		return v.show(news)
 	})
+	v.endProgress()
 	if v.static && v.collected.Len() > 0 {
 		all := value.NewDict()
 		for _, entry := range v.collected.Sorted() {
@@ -72,6 +84,9 @@ func (v *jobView) follow(ctx context.Context, cfg *config.Config, request bus.Pu
 	}
 	if v.summary && v.targeted > 0 {
 		v.printSummary()
+	}
+	if v.batched {
+		return v.endBatch()
 	}
 	if len(v.silent)+len(v.failed) > 0 {
 		return exit(exitFailure)
@@ -99,9 +114,13 @@ func (v *jobView) show(news bus.Progress) error {
 }
 
 func (v *jobView) begin(news bus.Progress) {
-	v.jid, v.targeted = news.JID, v.targeted+len(news.Minions)
+	if v.jid = news.JID; !v.batched {
+		v.targeted = len(news.Minions)
+	} else if !v.static {
+		fmt.Fprintf(v.in.stdout, "\nExecuting run on %s\n\n", value.Repr(value.ListOf(news.Minions)))
+	}
 	for _, id := range news.Minions {
-		v.waiting[id] = true
+		v.waiting[id] = news.JID
 	}
 	if v.verbose {
 		fmt.Fprintf(v.in.stdout, "Executing job with jid %s\n%s\n\n", v.jid, rule)
@@ -111,10 +130,12 @@ func (v *jobView) begin(news bus.Progress) {
 }
 
 func (v *jobView) end(e jobs.Ending) error {
+	jid := cmp.Or(v.waiting[e.Minion], v.jid)
 	delete(v.waiting, e.Minion)
+	v.ended, v.retcode = v.ended+1, max(v.retcode, e.Retcode)
 	if e.Fate != jobs.Returned {
 		v.silent = append(v.silent, e.Minion)
-		if e.Return, e.Outputter = e.Fate.Explain(v.jid), "no_return"; v.hideTimeout {
+		if e.Return, e.Outputter = e.Fate.Explain(jid), "no_return"; v.hideTimeout {
 			return nil
 		}
 	} else if v.outputter = cmp.Or(v.outputter, e.Outputter); e.Failed() {
@@ -124,21 +145,27 @@ func (v *jobView) end(e jobs.Ending) error {
 		v.collected.Put(e.Minion, e.Return)
 		return nil
 	}
-	return v.print(value.NewDict(e.Minion, e.Return), e.Outputter, e.Failed())
+	shown := value.NewDict()
+	if v.batched && e.Fate == jobs.Returned {
+		shown.Set("retcode", e.Retcode).Set("jid", jid)
+	}
+	return v.print(shown.Set(e.Minion, e.Return), e.Outputter, e.Failed())
 }
 
 // explainLeaving is for a command that ends before its job.
 func (v *jobView) explainLeaving() {
-	if len(v.waiting) > 0 {
-		fmt.Fprintf(v.in.stderr, "The job goes on, and %d of its minions may still be running it. To see their returns later:\n\n"+
-			"    salt-run jobs.lookup_jid %s\n\n", len(v.waiting), v.jid)
+	if jids := slices.Compact(slices.Sorted(maps.Values(v.waiting))); len(jids) > 0 {
+		const lookup = "\n    salt-run jobs.lookup_jid "
+		fmt.Fprintf(v.in.stderr, "The job goes on, and %d of its minions may still be running it. To see their returns later:\n%s\n\n",
+			len(v.waiting), lookup+strings.Join(jids, lookup))
 	}
+	v.explainSkipped()
 }
 
 func (v *jobView) printSummary() {
 	fmt.Fprintf(v.in.stdout, "\n\n%[1]s\nSummary\n%[1]s\n# of minions targeted: %d\n# of minions returned: %d\n"+
 		"# of minions that did not return: %d\n# of minions with errors: %d\n",
-		rule, v.targeted, v.targeted-len(v.silent), len(v.silent), len(v.failed))
+		rule, v.targeted, v.ended-len(v.silent), len(v.silent), len(v.failed))
 	if v.verbose && len(v.silent) > 0 {
 		fmt.Fprintf(v.in.stdout, "Minions which did not return: %s\n", strings.Join(slices.Sorted(slices.Values(v.silent)), " "))
 	}

@@ -41,10 +41,15 @@ func runRunner(ctx context.Context, in *invocation) error {
 	}
 	args := module.ParseWords(words[1:], *noParse)
 	var result module.Result
-	if f := functions.Find(module.Runner, words[0]); f != nil && f.AtTerminal {
-		result, err = f.Call(ctx, &runners.Master{Config: cfg, Terminal: in.terminal(cfg, out)}, args)
+	terminal := in.terminal(cfg, out)
+	terminal.Request = bus.Run{Fun: words[0], Arg: value.Clone(args.Pack()).Items, SudoUser: os.Getenv("SUDO_USER"), Async: *async}
+	if f := functions.Find(module.Runner, words[0]); f != nil && f.AtTerminal && !*async {
+		result, err = f.Call(ctx, &runners.Master{Config: cfg, Terminal: terminal}, args)
 	} else {
-		result, err = in.runInMaster(ctx, cfg, bus.Run{Fun: words[0], Arg: args.Pack().Items, SudoUser: os.Getenv("SUDO_USER"), Async: *async})
+		var jid string
+		if result, err = terminal.Run(ctx, terminal.Request, func(begun string) { jid = begun }); *async {
+			result.Value = value.NewDict("jid", jid, "tag", "salt/run/"+jid)
+		}
 	}
 	if err == nil && result.Value != nil {
 		err = out.print(result.Value, result.Outputter, result.Retcode != 0)
@@ -58,23 +63,6 @@ func runRunner(ctx context.Context, in *invocation) error {
 func (in *invocation) terminal(cfg *config.Config, out *printer) *runners.Terminal {
 	dial := func(ctx context.Context) (*bus.Client, error) { return bus.DialLocal(ctx, cfg.SockDir) }
 	return &runners.Terminal{Dial: dial, Stdout: out.to, Stderr: in.stderr, Color: out.options.Color}
-}
-
-func (in *invocation) runInMaster(ctx context.Context, cfg *config.Config, request bus.Run) (module.Result, error) {
-	client, err := bus.DialLocal(ctx, cfg.SockDir)
-	if err != nil {
-		return module.Result{}, err
-	}
-	defer client.Close()
-	for news, err := range bus.Watch[bus.RunProgress](ctx, client, bus.VerbRun, request) {
-		if err != nil || news.Done {
-			return module.Result{Value: news.Return, Retcode: news.Retcode, Outputter: news.Outputter}, err
-		}
-		if request.Async {
-			return module.Result{Value: value.NewDict("jid", news.JID, "tag", "salt/run/"+news.JID)}, nil
-		}
-	}
-	return module.Result{}, bus.ErrDisconnected
 }
 
 func (in *invocation) printRunnerDocs(functions *module.Registry, wanted string) error {

@@ -56,6 +56,7 @@ func runSalt(ctx context.Context, in *invocation) error {
 	flags := in.configFlags()
 	target := in.targetFlags()
 	view := in.jobViewFlags(flags.outputFlags())
+	batch := in.batchFlags()
 	timeout := in.flags.Float64P("timeout", "t", 0, "seconds for a minion to take the job; one that is running is waited for")
 	async := in.flags.Bool("async", false, "print the job id, and do not wait")
 	subset := in.flags.Int("subset", 0, "run on only so many of the minions, picked at random")
@@ -88,6 +89,9 @@ func runSalt(ctx context.Context, in *invocation) error {
 	cfg, err := flags.load(config.Master)
 	if err != nil {
 		return err
+	}
+	if err := batch.apply(cfg, &request); err != nil {
+		return in.usageError("%v", err)
 	}
 	if err := view.open(cfg); err != nil {
 		return err

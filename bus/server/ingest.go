@@ -65,7 +65,9 @@ func (in *Ingest) Operation() Operation {
 			} else if err := in.CheckSize(entry.Kind, len(part)); err != nil {
 				in.drop(from.Sender, entry, err)
 			} else {
-				entry.Made += behind
+				if entry.Made != 0 { // which means now
+					entry.Made += behind
+				}
 				entries = append(entries, entry)
 			}
 		}

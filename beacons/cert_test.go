@@ -2,6 +2,7 @@ package beacons
 
 import (
 	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
@@ -19,7 +20,7 @@ func TestCertificateIsReportedFromItsNotifyDays(t *testing.T) {
 		public, private, err := ed25519.GenerateKey(nil)
 		must(t, err)
 		template := &x509.Certificate{Subject: pkix.Name{CommonName: "shop", Country: []string{"NL"}}, NotAfter: time.Now().Add(20 * day)}
-		der, err := x509.CreateCertificate(nil, template, template, public, private)
+		der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 		must(t, err)
 		dir := t.TempDir()
 		must(t, os.WriteFile(filepath.Join(dir, "pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o600))

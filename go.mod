@@ -26,6 +26,8 @@ require (
 	filippo.io/edwards25519 v1.2.0 // indirect
 	github.com/go-sql-driver/mysql v1.11.0 // indirect
 	github.com/itchyny/timefmt-go v0.1.9 // indirect
+	github.com/go-zeromq/goczmq/v4 v4.2.2 // indirect
+	github.com/go-zeromq/zmq4 v0.17.0 // indirect
 	github.com/moby/sys/mountinfo v0.7.3 // indirect
 	github.com/robfig/cron/v3 v3.0.1 // indirect
 )

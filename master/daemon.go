@@ -66,7 +66,7 @@ func serve(ctx context.Context, cfg *config.Config, log *slog.Logger, ready func
 	if err != nil {
 		return err
 	}
-	gate, err := h.openGate(o)
+	gate, err := h.openGate(ctx, o)
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func serve(ctx context.Context, cfg *config.Config, log *slog.Logger, ready func
 	return nil
 }
 
-func (h *hub) openGate(o options) (gate server.Gate, err error) {
+func (h *hub) openGate(ctx context.Context, o options) (gate server.Gate, err error) {
 	gate.Keys, gate.Operations = h.policy, h.operations()
 	key, err := pki.LoadOrCreate(h.Config.PKIDir, "master", o.KeySize)
 	if err != nil {
@@ -94,12 +94,18 @@ func (h *hub) openGate(o options) (gate server.Gate, err error) {
 	if gate.TLS, err = pki.MasterTLS(key); err != nil {
 		return gate, err
 	}
+	if err := h.loadClassic(ctx, key); err != nil {
+		return gate, err
+	}
 	// The socket comes first: whoever sees the port open expects commands to work.
 	if gate.Local, err = h.server.ListenLocal(h.Config.SockDir); err != nil {
 		return gate, err
 	}
 	if gate.Minions, err = net.Listen("tcp", net.JoinHostPort(o.Interface, strconv.Itoa(o.Port))); err != nil {
 		return gate, cmp.Or(gate.Local.Close(), fmt.Errorf("the port for minions (ret_port): %w", err))
+	}
+	if err := h.openClassic(&gate, o.Interface); err != nil {
+		return gate, errors.Join(err, gate.Local.Close(), gate.Minions.Close())
 	}
 	return gate, nil
 }

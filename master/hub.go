@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"natron/bus"
+	"natron/bus/classic"
 	"natron/bus/server"
 	"natron/internal/config"
 	"natron/internal/module"
@@ -34,6 +35,7 @@ type hub struct {
 	ingest *server.Ingest
 	rules  *access.Rules
 	inbox  *files.Inbox
+	bridge *classic.Bridge // nil if classic minions are not served
 	// parts run side by side until their context ends. An error from one ends the master.
 	parts []func(context.Context) error
 }
@@ -90,6 +92,9 @@ func (h *hub) wireKeys(ctx context.Context) (err error) {
 	}
 	h.KeyChanged = func(ctx context.Context, id string) {
 		h.server.Recheck(id)
+		if h.bridge != nil {
+			h.bridge.KeyChanged(id)
+		}
 		if err := h.Minions.ForgetUnaccepted(ctx, id); err != nil {
 			h.Log.Error("The data of a minion whose key is gone could not be cleared", "minion", id, "error", err)
 		}

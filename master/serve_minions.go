@@ -10,14 +10,13 @@ import (
 	"natron/internal/module"
 	"natron/internal/value"
 	"natron/master/files"
-	"natron/master/minions"
 	"natron/minion/host"
 	"natron/sls/compile"
 )
 
 func (h *hub) ready(_ context.Context, from *server.Peer, req bus.Ready) (any, error) {
 	h.Minions.SetGrains(from.Name, req.Grains)
-	h.Minions.Connect(from.Context(), from.Name, minions.Connection{Address: from.Address})
+	h.Minions.Connect(from.Context(), from.Name, from.Address)
 	h.Jobs.Ready(from.Name)
 	return nil, nil
 }

@@ -18,14 +18,14 @@ import (
 )
 
 var manage = module.New("manage",
-	Func("status", status, "List the minions that answer and those that do not.", "salt-run manage.status").Ignoring("gather_job_timeout", "output"),
-	Func("up", up, "List the minions that answer.", "salt-run manage.up").Ignoring("gather_job_timeout"),
-	Func("down", down, "List the minions that do not answer.", "salt-run manage.down").Ignoring("gather_job_timeout"),
+	Func("status", status, "List the minions that answer and those that do not.", "salt-run manage.status").Ignoring("output"),
+	Func("up", up, "List the minions that answer.", "salt-run manage.up"),
+	Func("down", down, "List the minions that do not answer.", "salt-run manage.down"),
 	Func("present", presence(true), "List the minions that are connected. It sends them nothing.", "salt-run manage.present").
 		Alias("alived", "allowed", "joined", "list_state").Ignoring("show_ipv4"),
 	Func("not_present", presence(false), "List the accepted minions that are not connected.", "salt-run manage.not_present").
 		Alias("not_alived", "not_allowed", "not_joined", "list_not_state", "reaped").Ignoring("show_ipv4"),
-	Func("versions", versions, "Group the minions by how their version compares with the master's.", "salt-run manage.versions"),
+	Func("versions", versions, "Group the minions by how their version compares with the master's, and list the classic ones.", "salt-run manage.versions"),
 )
 
 // TargetArgs choose the minions that a runner asks.
@@ -33,12 +33,13 @@ type TargetArgs struct {
 	Target  any           `arg:"tgt" default:"*" doc:"the minions to ask"`
 	Type    string        `arg:"tgt_type" default:"glob" doc:"how to read tgt"`
 	Timeout time.Duration `arg:"timeout" doc:"how long to wait for each to take the job"`
+	Gather  time.Duration `arg:"gather_job_timeout" doc:"how much longer to wait for a classic minion"`
 }
 
 // Ask runs a function on minions. A target that matches none is no error.
 func (m *Master) Ask(ctx context.Context, a TargetArgs, fun string, args module.Args, handle func(jobs.Ending) error) error {
 	err := m.Jobs.Run(ctx, jobs.Request{
-		Target: minions.Target{Expr: a.Target, Type: a.Type}, Fun: fun, Arg: args.Pack(), User: m.User, Timeout: a.Timeout,
+		Target: minions.Target{Expr: a.Target, Type: a.Type}, Fun: fun, Arg: args.Pack(), User: m.User, Timeout: a.Timeout, Gather: a.Gather,
 	}, handle)
 	if errors.Is(err, bus.ErrNoMatch) {
 		return nil
@@ -106,6 +107,12 @@ func presence(connected bool) func(context.Context, *Master, presenceArgs) (any,
 
 func versions(ctx context.Context, m *Master, _ module.NoArgs) (*value.Dict, error) {
 	groups := map[string]map[string]any{}
+	add := func(group string, e jobs.Ending) {
+		if groups[group] == nil {
+			groups[group] = map[string]any{}
+		}
+		groups[group][e.Minion] = e.Return
+	}
 	err := m.Ask(ctx, TargetArgs{Target: "*"}, "test.version", module.Args{}, func(e jobs.Ending) error {
 		group := "Minion offline"
 		if e.Fate == jobs.Returned {
@@ -113,10 +120,10 @@ func versions(ctx context.Context, m *Master, _ module.NoArgs) (*value.Dict, err
 		} else {
 			e.Return = false
 		}
-		if groups[group] == nil {
-			groups[group] = map[string]any{}
+		add(group, e)
+		if m.Minions.Kind(e.Minion) == minions.Classic {
+			add("Classic", e)
 		}
-		groups[group][e.Minion] = e.Return
 		return nil
 	})
 	return value.From(groups).(*value.Dict).Set("Master", version.Salt), err

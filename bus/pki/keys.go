@@ -38,7 +38,7 @@ func LoadOrCreate(dir, name string, bits int) (*rsa.PrivateKey, error) {
 	if err != nil {
 		return nil, err
 	}
-	key, err := parsePrivate(text)
+	key, err := ParsePrivate(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -84,7 +84,8 @@ func create(path string, bits int) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-func parsePrivate(text []byte) (*rsa.PrivateKey, error) {
+// ParsePrivate reads a private key file.
+func ParsePrivate(text []byte) (*rsa.PrivateKey, error) {
 	block, _ := pem.Decode(text)
 	if block == nil {
 		return nil, errors.New("it holds no key in PEM form")

@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"net"
 	"os"
 	"os/user"
 	"strconv"
+	"sync"
 	"time"
 
 	natsd "github.com/nats-io/nats-server/v2/server"
@@ -60,13 +62,14 @@ func (s *Server) Serve(ctx context.Context, g Gate) error {
 		return err
 	}
 	gate := newGate(s, g)
-	s.running.Go(func() { s.accept(ctx, g.Local, s.serveLocal) })
-	s.accept(ctx, g.Minions, gate.serve)
+	s.running.Go(func() { Accept(ctx, g.Local, &s.running, s.Log, s.serveLocal) })
+	Accept(ctx, g.Minions, &s.running, s.Log, gate.serve)
 	s.running.Wait()
 	return nil
 }
 
-func (s *Server) accept(ctx context.Context, listener net.Listener, serve func(context.Context, net.Conn) error) {
+// Accept serves each connection in a goroutine of running. When ctx ends it closes the listener and them all.
+func Accept(ctx context.Context, listener net.Listener, running *sync.WaitGroup, log *slog.Logger, serve func(context.Context, net.Conn) error) {
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
 	for {
 		conn, err := listener.Accept()
@@ -74,15 +77,15 @@ func (s *Server) accept(ctx context.Context, listener net.Listener, serve func(c
 			return
 		}
 		if err != nil {
-			s.Log.Error("A connection could not be accepted", "error", err)
+			log.Error("A connection could not be accepted", "error", err)
 			time.Sleep(100 * time.Millisecond) // out of descriptors, most likely
 			continue
 		}
-		s.running.Go(func() {
+		running.Go(func() {
 			defer conn.Close()
 			defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 			if err := serve(ctx, conn); err != nil && ctx.Err() == nil {
-				s.Log.Debug("A connection ended at the gate", "peer", conn.RemoteAddr(), "error", err)
+				log.Debug("A connection ended at the gate", "peer", conn.RemoteAddr(), "error", err)
 			}
 		})
 	}

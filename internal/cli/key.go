@@ -79,6 +79,7 @@ func (k *keyCommand) declare(in *invocation) {
 		k.action = func(context.Context) error { return k.generate(name) }
 		return nil
 	})
+	k.declareSignature(in)
 	in.flags.StringVar(&k.keysDir, "gen-keys-dir", ".", "where to put it")
 	in.flags.IntVar(&k.keySize, "keysize", pki.MinBits, "its size in bits")
 	in.flags.BoolVar(&k.also.Accepted, "include-accepted", false, "reject accepted keys too")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"math/big"
 	"time"
 	"unicode/utf8"
@@ -16,6 +17,8 @@ import (
 const (
 	// extDateTime is the extension type in which Salt sends a date and time.
 	extDateTime = 78
+	// extConstant is that of its named constants, such as MISSING: a list of the name and a value.
+	extConstant = 79
 	// maxRoom bounds what a length that a peer claims may reserve.
 	maxRoom = 256
 	// MaxPacked bounds the msgpack form of one value: the largest return with room for its envelope.
@@ -87,8 +90,10 @@ func (p *packer) packOne(v any, depth int) error {
 
 // Unpack reads one msgpack value from anyone: memory grows only with the bytes that are there. Text that is not
 // UTF-8 becomes [Bytes].
-func Unpack(data []byte) (any, error) {
-	u := unpacker{Decoder: msgpack.GetDecoder(), data: data, in: bytes.NewReader(data)}
+func Unpack(data []byte) (any, error) { return unpack(data, math.MaxInt) }
+
+func unpack(data []byte, maxValues int) (any, error) {
+	u := unpacker{Decoder: msgpack.GetDecoder(), data: data, in: bytes.NewReader(data), maxValues: maxValues}
 	defer msgpack.PutDecoder(u.Decoder)
 	u.Reset(u.in)
 	v, err := u.unpack(0)
@@ -102,8 +107,11 @@ func Unpack(data []byte) (any, error) {
 }
 
 // UnpackDict is [Unpack] for a value that must be a dict.
-func UnpackDict(data []byte) (*Dict, error) {
-	v, err := Unpack(data)
+func UnpackDict(data []byte) (*Dict, error) { return UnpackDictAtMost(data, math.MaxInt) }
+
+// UnpackDictAtMost is [UnpackDict] with a limit on the number of values, since one byte can become a hundred.
+func UnpackDictAtMost(data []byte, maxValues int) (*Dict, error) {
+	v, err := unpack(data, maxValues)
 	d, ok := v.(*Dict)
 	if err == nil && !ok {
 		err = fmt.Errorf("a dict was expected, not a %s", TypeName(v))
@@ -115,15 +123,19 @@ type unpacker struct {
 	*msgpack.Decoder
 	data []byte
 	in   *bytes.Reader
+
+	values, maxValues int
 }
 
 func (u *unpacker) unpack(depth int) (any, error) {
 	code, err := u.PeekCode()
-	switch {
+	switch u.values++; {
 	case err != nil:
 		return nil, err
 	case depth > MaxDepth:
 		return nil, ErrTooDeep
+	case u.values > u.maxValues:
+		return nil, fmt.Errorf("it holds more than %d values", u.maxValues)
 	case msgpcode.IsString(code) || msgpcode.IsBin(code):
 		raw, err := u.take(u.DecodeBytesLen())
 		if msgpcode.IsBin(code) || !utf8.Valid(raw) {
@@ -204,6 +216,9 @@ func (u *unpacker) extension() (any, error) {
 	raw, err := u.take(n, err)
 	if err != nil {
 		return nil, err
+	}
+	if kind == extConstant && len(raw) > 1 && msgpcode.IsFixedArray(raw[0]) {
+		return msgpack.NewDecoder(bytes.NewReader(raw[1:])).DecodeString()
 	}
 	if kind != extDateTime {
 		return nil, fmt.Errorf("unknown extension type %d", kind)

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -89,12 +90,13 @@ type Job struct {
 	heard   map[string]time.Time // by minion that has not ended: when it last confirmed the job, or zero
 	endings []Ending
 	timer   *time.Timer
+	silence
 }
 
 func (s *Service) newJob(req Request, load *value.Dict, to audience, resumed bool) (*Job, error) {
 	j := &Job{
 		JID: req.JID, audience: to, service: s, stored: make(chan struct{}), changed: make(chan struct{}, 1),
-		heard: make(map[string]time.Time, len(to.IDs)),
+		heard: make(map[string]time.Time, len(to.IDs)), silence: silence{gather: cmp.Or(req.Gather, s.Gather)},
 	}
 	if req.Timeout == 0 {
 		req.Timeout = s.Timeout
@@ -130,6 +132,7 @@ func (j *Job) Wait(ctx context.Context, handle func(Ending) error) error {
 	if err := j.Stored(); err != nil {
 		return err
 	}
+	j.service.watch(j)
 	for {
 		ending, found, open := j.next()
 		switch {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"natron/bus"
+	"natron/bus/classic"
 	"natron/internal/config"
 	"natron/internal/lru"
 	"natron/internal/module"
@@ -27,6 +28,7 @@ const reconnectGrace = time.Minute
 type serviceOptions struct {
 	Timeout   time.Duration `arg:"timeout" default:"5" doc:"how long a job is offered to a minion"`
 	Heartbeat time.Duration `arg:"job_heartbeat" default:"10" doc:"how often a minion confirms a running job; three misses are lost contact"`
+	Gather    time.Duration `arg:"gather_job_timeout" default:"10" doc:"how long a classic minion has to say that it is still running a job"`
 	Cache     bool          `arg:"job_cache" default:"true" doc:"False keeps returns only for as long as their readers need them"`
 }
 
@@ -35,6 +37,8 @@ type Service struct {
 	serviceOptions
 	// JIDs makes the ids of jobs, and of runner and wheel calls.
 	JIDs bus.JIDs
+	// PublishClassic, if set before the master serves, sends a job to classic minions. It must not wait.
+	PublishClassic func(classic.Publication)
 
 	store      *bus.Store
 	minions    *minions.Index
@@ -82,6 +86,8 @@ type Request struct {
 	JID string
 	// Timeout is how long the job is offered; 0 is the timeout option. A job that is running has no time limit.
 	Timeout time.Duration
+	// Gather is how long a silent classic minion has to answer for the job; 0 is the gather_job_timeout option.
+	Gather time.Duration
 	// Patient marks the job of a reaction or an orchestration, which does not time out just after a restart.
 	Patient bool
 	// Reaction makes a state run wait its turn on a busy minion.

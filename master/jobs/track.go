@@ -25,13 +25,14 @@ func (s *Service) activate(j *Job) {
 	}
 	s.active[j.JID] = j
 	j.timer = time.AfterFunc(time.Until(j.deadline), func() { s.review(j) })
+	s.activateClassic(j)
 	for _, id := range j.IDs {
 		if heard, open := j.heard[id]; open && heard.IsZero() {
 			if s.offered[id] == nil {
 				s.offered[id] = map[*Job]struct{}{}
 			}
 			s.offered[id][j] = struct{}{}
-			s.send(id, j.encoded)
+			s.offerTo(j, id)
 		}
 	}
 }
@@ -42,7 +43,7 @@ func (s *Service) Ready(id string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, j := range slices.SortedFunc(maps.Keys(s.offered[id]), func(a, b *Job) int { return cmp.Compare(a.Seq, b.Seq) }) {
-		s.send(id, j.encoded)
+		s.offerTo(j, id)
 	}
 }
 
@@ -71,6 +72,7 @@ func (s *Service) confirm(j *Job, id string) bool {
 	_, open := j.heard[id]
 	if open {
 		j.heard[id] = time.Now()
+		delete(j.classic, id)
 		s.withdraw(j, id)
 	}
 	return open
@@ -96,6 +98,7 @@ func (s *Service) end(j *Job, ending Ending) {
 		return
 	}
 	delete(j.heard, ending.Minion)
+	delete(j.classic, ending.Minion)
 	s.withdraw(j, ending.Minion)
 	j.endings = append(j.endings, ending)
 	if len(j.heard) == 0 {
@@ -128,12 +131,15 @@ func (s *Service) review(j *Job) {
 		}
 	}
 	if len(j.heard) > 0 {
-		j.timer.Reset(max(next, s.Heartbeat/100))
+		j.timer.Reset(max(min(next, s.probe(j)), s.Heartbeat/100))
 	}
 }
 
 // due says when a minion that stays silent is given up, and as what.
 func (s *Service) due(j *Job, id string, heard time.Time) (time.Time, Fate) {
+	if target := j.classic[id]; target != nil {
+		return j.dueClassic(target, heard)
+	}
 	_, connected := s.minions.Connection(id)
 	switch {
 	case !heard.IsZero():

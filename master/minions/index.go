@@ -5,6 +5,7 @@
 package minions
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -26,7 +27,11 @@ type indexOptions struct {
 // Index holds minions' data in memory. The dicts that it returns are shared, and must not be changed.
 type Index struct {
 	indexOptions
-	Presence
+	// ClassicAddress, if set before the master serves, says whether a classic minion is connected, and from where.
+	ClassicAddress func(id string) (string, bool)
+
+	native presence
+	kinds  kinds
 
 	config *config.Config
 	keys   *keys.Store
@@ -59,11 +64,15 @@ func Open(ctx context.Context, cfg *config.Config, store *bus.Store, keyStore *k
 	if x.bucket, err = store.Bucket(ctx, "minions", 0); err != nil {
 		return nil, err
 	}
-	return x, x.bucket.Each(ctx, "", func(id string, stored any) error {
+	err = x.bucket.Each(ctx, "", func(id string, stored any) error {
 		grains, _ := stored.(*value.Dict)
 		x.known[id] = data{grains: grains}
 		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	return x, cmp.Or(x.kinds.load(ctx, store), x.inheritGrains())
 }
 
 // Grains returns what a minion last claimed, or nil.
@@ -87,6 +96,10 @@ func (x *Index) SetGrains(id string, grains *value.Dict) {
 
 func (x *Index) markUnsaved(id string) {
 	x.unsaved[id] = true
+	x.wakeSaver()
+}
+
+func (x *Index) wakeSaver() {
 	select {
 	case x.wake <- struct{}{}:
 	default:
@@ -140,6 +153,7 @@ func (x *Index) Clear(id string, grains bool) {
 	defer x.mu.Unlock()
 	if _, known := x.known[id]; known && grains {
 		delete(x.known, id)
+		x.dropSaltsCache(id)
 		x.markUnsaved(id)
 	}
 }
@@ -151,6 +165,9 @@ func (x *Index) OnForget(forget func(ctx context.Context, id string) error) {
 
 // ForgetUnaccepted drops the data of a minion whose key is no longer accepted, or of all such if id is "".
 func (x *Index) ForgetUnaccepted(ctx context.Context, id string) error {
+	if err := x.forgetKinds(id); err != nil {
+		return err
+	}
 	x.mu.RLock()
 	var ids []string
 	if _, known := x.known[id]; known {
@@ -194,6 +211,7 @@ func (x *Index) Run(ctx context.Context) error {
 		case <-ctx.Done():
 		case <-x.wake:
 		}
+		x.kinds.save(context.WithoutCancel(ctx), x.log)
 		x.mu.Lock()
 		unsaved := x.unsaved
 		x.unsaved = map[string]bool{}

@@ -17,14 +17,14 @@ type Connection struct {
 	Classic bool
 }
 
-// Presence lists the minions that are connected.
-type Presence struct {
+// presence lists the native minions that are connected.
+type presence struct {
 	mu sync.RWMutex
 	up map[string]*Connection
 }
 
-// Connect lists a minion until ctx ends, or until it connects again.
-func (p *Presence) Connect(ctx context.Context, id string, c Connection) {
+// connect lists a minion until ctx ends, or until it connects again.
+func (p *presence) connect(ctx context.Context, id string, c Connection) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.up == nil {
@@ -40,8 +40,7 @@ func (p *Presence) Connect(ctx context.Context, id string, c Connection) {
 	})
 }
 
-// Connection returns a minion's connection, and whether it has one.
-func (p *Presence) Connection(id string) (Connection, bool) {
+func (p *presence) connection(id string) (Connection, bool) {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
 	if c := p.up[id]; c != nil {
@@ -50,11 +49,37 @@ func (p *Presence) Connection(id string) (Connection, bool) {
 	return Connection{}, false
 }
 
-// Connected lists the connected minions, in order.
-func (p *Presence) Connected() []string {
+func (p *presence) connected() []string {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
-	return slices.Sorted(maps.Keys(p.up))
+	return slices.Collect(maps.Keys(p.up))
+}
+
+// Connect lists a native minion's daemon until ctx ends, or until it connects again.
+func (x *Index) Connect(ctx context.Context, id, address string) {
+	x.setKind(id, Native, true)
+	x.native.connect(ctx, id, Connection{Address: address})
+}
+
+// Connection returns a minion's connection, and whether it has one.
+func (x *Index) Connection(id string) (Connection, bool) {
+	if c, connected := x.native.connection(id); connected || x.ClassicAddress == nil || x.Kind(id) == Native {
+		return c, connected
+	}
+	address, connected := x.ClassicAddress(id)
+	return Connection{address, true}, connected
+}
+
+// Connected lists the connected minions, in order.
+func (x *Index) Connected() []string {
+	ids := x.native.connected()
+	for _, id := range x.classicIDs() {
+		if _, connected := x.Connection(id); connected {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }
 
 // Announce fires Salt's presence events, if the config asks for them, until ctx ends.

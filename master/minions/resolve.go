@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"natron/internal/pattern"
 	"natron/internal/target"
 )
 
@@ -82,4 +83,13 @@ func (x *Index) Matches(ctx context.Context, matcher *target.Matcher, id string)
 		}
 	}
 	return matcher.Match(minion)
+}
+
+// GlobSelects reports whether a glob, read as Salt reads it, matches these accepted ids and no others.
+func (x *Index) GlobSelects(glob string, ids []string) bool {
+	if !pattern.IsGlob(glob) {
+		return slices.Equal(ids, []string{glob})
+	}
+	accepted, err := x.keys.Accepted()
+	return err == nil && slices.Equal(ids, slices.DeleteFunc(slices.Clone(accepted), func(id string) bool { return !pattern.Glob(glob, id) }))
 }

@@ -40,6 +40,11 @@ func (h *hub) classicCommands() []classic.Command {
 		{Name: "_minion_event", Proof: classic.Signed, Handle: h.classicEvents},
 		classic.Op("_syndic_return", classic.Signed, h.classicSyndicReturn),
 
+		classic.Op("_mine", classic.Signed, h.classicMineChange),
+		classic.Op("_mine_delete", classic.Signed, h.classicMineDelete),
+		classic.Op("_mine_flush", classic.Signed, h.classicMineFlush),
+		classic.Op("_mine_get", classic.Signed, h.classicMineGet),
+
 		classic.Op("minion_runner", classic.Signed, h.classicRunner),
 		classic.Op("minion_pub", classic.Signed, h.classicPublish),
 		classic.Op("pub_ret", classic.Signed, h.classicPublished),

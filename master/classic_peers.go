@@ -10,6 +10,7 @@ import (
 	"natron/internal/module"
 	"natron/internal/value"
 	"natron/master/jobs"
+	"natron/master/mine"
 )
 
 // classicCall is a job or a runner that a classic minion asks for.
@@ -83,4 +84,24 @@ func (h *hub) classicRevoke(ctx context.Context, from bus.Sender, _ module.NoArg
 		return false, nil
 	}
 	return revoked, err
+}
+
+func (h *hub) classicMineChange(ctx context.Context, from bus.Sender, c mine.Change) (bool, error) {
+	return true, h.Mine.Change(ctx, from.Name, c)
+}
+
+type classicMineFunction struct {
+	Name string `arg:"fun"`
+}
+
+func (h *hub) classicMineDelete(ctx context.Context, from bus.Sender, f classicMineFunction) (bool, error) {
+	return true, h.Mine.Change(ctx, from.Name, mine.Change{Delete: []string{f.Name}})
+}
+
+func (h *hub) classicMineFlush(ctx context.Context, from bus.Sender, _ module.NoArgs) (bool, error) {
+	return true, h.Mine.Flush(ctx, from.Name)
+}
+
+func (h *hub) classicMineGet(ctx context.Context, from bus.Sender, q mine.Query) (*value.Dict, error) {
+	return h.Mine.Get(ctx, from.Name, q)
 }

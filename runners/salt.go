@@ -55,7 +55,7 @@ type executeArgs struct {
 
 func execute(ctx context.Context, m *Master, a executeArgs) (*value.Dict, error) {
 	returns := value.NewDict()
-	err := m.Ask(ctx, TargetArgs{a.Target, a.Type, a.Timeout}, a.Fun, module.Args{Positional: a.Arg, Named: a.Kwarg}, func(e jobs.Ending) error {
+	err := m.Ask(ctx, TargetArgs{Target: a.Target, Type: a.Type, Timeout: a.Timeout}, a.Fun, module.Args{Positional: a.Arg, Named: a.Kwarg}, func(e jobs.Ending) error {
 		if e.Fate != jobs.Returned {
 			e.Return = false
 		}

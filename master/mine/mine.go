@@ -47,10 +47,17 @@ func Open(ctx context.Context, cfg *config.Config, store *bus.Store, index *mini
 		return nil, err
 	}
 	index.OnForget(s.Flush)
-	return s, s.bucket.Each(ctx, "", func(id string, stored any) error {
+	err = s.bucket.Each(ctx, "", func(id string, stored any) error {
 		s.entries.Store(id, stored)
 		return nil
 	})
+	// Salt's minions send their values once an hour, and templates would find none until then.
+	for _, id := range index.Inherited {
+		if err == nil && s.Of(id) == nil {
+			err = s.Change(ctx, id, Change{Data: index.SaltsCache(id, "mine.p")})
+		}
+	}
+	return s, err
 }
 
 func readGrants(cfg *config.Config) ([]grant, error) {

@@ -30,6 +30,9 @@ type Index struct {
 	// ClassicAddress, if set before the master serves, says whether a classic minion is connected, and from where.
 	ClassicAddress func(id string) (string, bool)
 
+	// Inherited lists the minions whose grains were taken from a Salt master's cache at this start.
+	Inherited []string
+
 	native presence
 	kinds  kinds
 

@@ -9,9 +9,23 @@ import (
 	"natron/internal/value"
 )
 
-// saltsCache is where a Salt master kept a minion's grains and pillar.
-func (x *Index) saltsCache(id string) string {
-	return filepath.Join(x.config.CacheDir, "minions", id, "data.p")
+// saltsData is the file in which a Salt master kept a minion's grains and pillar.
+const saltsData = "data.p"
+
+func (x *Index) saltsFile(id, name string) string {
+	return filepath.Join(x.config.CacheDir, "minions", id, name)
+}
+
+// SaltsCache reads a file that a Salt master kept for an accepted minion. It is nil if there is none to be had.
+func (x *Index) SaltsCache(id, name string) (cached *value.Dict) {
+	packed, err := os.ReadFile(x.saltsFile(id, name))
+	if err == nil {
+		cached, err = value.UnpackDict(packed)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		x.log.Warn("Salt's cache of a minion's data could not be read", "file", x.saltsFile(id, name), "error", err)
+	}
+	return cached
 }
 
 // inheritGrains takes what a Salt master knew of the minions that have told this one nothing. They report their
@@ -22,16 +36,9 @@ func (x *Index) inheritGrains() error {
 		if !x.Cache || x.Grains(id) != nil {
 			continue
 		}
-		packed, err := os.ReadFile(x.saltsCache(id))
-		var cached *value.Dict
-		if err == nil {
-			cached, err = value.UnpackDict(packed)
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			x.log.Warn("Salt's cache of a minion's grains could not be read", "file", x.saltsCache(id), "error", err)
-		}
-		if grains := cached.Dict("grains"); grains != nil {
+		if grains := x.SaltsCache(id, saltsData).Dict("grains"); grains != nil {
 			x.SetGrains(id, grains)
+			x.Inherited = append(x.Inherited, id)
 		}
 	}
 	return err
@@ -39,7 +46,7 @@ func (x *Index) inheritGrains() error {
 
 // dropSaltsCache keeps grains that were cleared from coming back at the next start.
 func (x *Index) dropSaltsCache(id string) {
-	if err := os.Remove(x.saltsCache(id)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		x.log.Warn("Salt's cache of a minion's grains could not be removed", "error", err)
+	if err := os.Remove(x.saltsFile(id, saltsData)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		x.log.Warn("Salt's cache of a minion's data could not be removed", "error", err)
 	}
 }

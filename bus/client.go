@@ -156,6 +156,9 @@ type answer struct {
 	unread []byte
 	ended  bool // the master has forgotten the call
 	err    error
+
+	ahead     <-chan reply // the next piece, if it has been asked for
+	stopAhead context.CancelFunc
 }
 
 func (a *answer) frame(kind byte, content []byte) []byte {
@@ -163,19 +166,47 @@ func (a *answer) frame(kind byte, content []byte) []byte {
 	return append(binary.AppendUvarint(frame, a.number), content...)
 }
 
-func (a *answer) exchange(kind byte, content []byte) {
-	ctx, cancel := context.WithTimeout(a.ctx, 4*KeepAlive)
+// reply is the master's answer to one frame.
+type reply struct {
+	message *nats.Msg
+	err     error
+}
+
+func (a *answer) request(ctx context.Context, frame []byte) reply {
+	ctx, cancel := context.WithTimeout(ctx, 4*KeepAlive)
 	defer cancel()
-	reply, err := a.client.nats.RequestWithContext(ctx, a.client.Calls, a.frame(kind, content))
+	message, err := a.client.nats.RequestWithContext(ctx, a.client.Calls, frame)
+	return reply{message, err}
+}
+
+func (a *answer) exchange(kind byte, content []byte) {
+	a.receive(a.request(a.ctx, a.frame(kind, content)))
+}
+
+func (a *answer) receive(r reply) {
 	switch {
 	case a.ctx.Err() != nil:
 		a.err = context.Cause(a.ctx)
-	case err != nil || len(reply.Data) == 0:
+	case r.err != nil || len(r.message.Data) == 0:
 		a.client.Close()
 		a.err = ErrDisconnected
 	default:
-		a.take(reply.Data[0], reply.Data[1:])
+		a.take(r.message.Data[0], r.message.Data[1:])
 	}
+	if a.err == nil && len(a.unread) == PieceSize && !a.wanted {
+		a.readAhead()
+	}
+}
+
+// readAhead has the next piece travel while the caller works on this one.
+func (a *answer) readAhead() {
+	ctx, cancel := context.WithCancel(a.ctx)
+	next := make(chan reply, 1)
+	a.ahead, a.stopAhead = next, cancel
+	go func() {
+		defer cancel()
+		next <- a.request(ctx, a.frame(FrameNext, nil))
+	}()
 }
 
 func (a *answer) take(kind byte, content []byte) {
@@ -197,6 +228,10 @@ func (a *answer) fill() error {
 		switch {
 		case a.err != nil:
 			return a.err
+		case a.ahead != nil:
+			next := <-a.ahead
+			a.ahead = nil
+			a.receive(next)
 		case a.wanted:
 			piece := a.unsent[:min(len(a.unsent), PieceSize)]
 			a.unsent = a.unsent[len(piece):]
@@ -217,7 +252,24 @@ func (a *answer) Read(p []byte) (int, error) {
 	return n, nil
 }
 
+// WriteTo saves [io.Copy] a copy of each piece.
+func (a *answer) WriteTo(w io.Writer) (total int64, err error) {
+	for err == nil {
+		if err = a.fill(); errors.Is(err, io.EOF) {
+			return total, nil
+		} else if err == nil {
+			var n int
+			n, err = w.Write(a.unread)
+			a.unread, total = a.unread[n:], total+int64(n)
+		}
+	}
+	return total, err
+}
+
 func (a *answer) Close() error {
+	if a.ahead != nil {
+		a.stopAhead()
+	}
 	if !a.ended {
 		a.ended, a.err = true, net.ErrClosed
 		// If this fails the connection has ended, which cancels the call too.

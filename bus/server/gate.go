@@ -95,10 +95,11 @@ func (c *meteredConn) Read(p []byte) (int, error) {
 
 // signIn is a minion's connection once it has proved a key.
 type signIn struct {
-	conn   *tls.Conn
-	reader *bufio.Reader
-	hello  bus.Hello
-	claim  Claim
+	conn    *tls.Conn
+	records *corkedConn // under conn
+	reader  *bufio.Reader
+	hello   bus.Hello
+	claim   Claim
 }
 
 func (g *gate) shakeHands(ctx context.Context, raw net.Conn) (in signIn, err error) {
@@ -109,7 +110,8 @@ func (g *gate) shakeHands(ctx context.Context, raw net.Conn) (in signIn, err err
 		return in, ctx.Err()
 	}
 	metered := &meteredConn{raw, bus.MaxGreeting}
-	in.conn = tls.Server(metered, g.TLS)
+	in.records = &corkedConn{Conn: metered}
+	in.conn = tls.Server(in.records, g.TLS)
 	if err := in.conn.Handshake(); err != nil {
 		return in, err
 	}
@@ -152,7 +154,7 @@ func (g *gate) serveMinion(ctx context.Context, raw net.Conn) error {
 	if role == Daemon {
 		reads = append(reads, bus.JobSubject(id))
 	}
-	return g.splice(p, in.conn, from, confined(g.edge.Account, id, p.calls, reads...),
+	return g.splice(p, bulkConn{in.conn, in.records}, from, confined(g.edge.Account, id, p.calls, reads...),
 		func() bool { return g.Keys.Status(id, key) == bus.Accepted })
 }
 

@@ -78,7 +78,7 @@ func (l *lister) add(full, name string, isLink bool) (fs.FileInfo, error) {
 			return nil, err
 		}
 	}
-	if l.withHashes && !info.IsDir() {
+	if l.withHashes && !info.IsDir() && info.Size() <= largeFile {
 		if entry.SHA256, err = l.hashes.sum(full, info); err != nil {
 			return nil, err
 		}

@@ -121,11 +121,14 @@ func (r *Roots) Stat(_ context.Context, env, path string) (host.FileInfo, error)
 	return host.FileInfo{Path: path, Mode: info.Mode(), Size: info.Size(), SHA256: sum}, err
 }
 
-// Open implements [host.Files]. What it returns is an [*os.File].
+// Open implements [host.Files].
 func (r *Roots) Open(_ context.Context, env, path string) (io.ReadCloser, error) {
-	full, _, err := r.Find(env, path)
+	full, info, err := r.Find(env, path)
 	if err != nil {
 		return nil, err
+	}
+	if info.Size() > largeFile {
+		return openSteady(full, path)
 	}
 	return os.Open(full)
 }

@@ -25,6 +25,7 @@ type Files interface {
 	// Open reads a regular file.
 	Open(ctx context.Context, env, path string) (io.ReadCloser, error)
 	// List gives every file and folder below dir ("" for all), by path. A dir that is not there has none.
+	// A large file is listed without its hash, and reading it fails instead if it changes meanwhile.
 	List(ctx context.Context, env, dir string, hashes bool) ([]FileInfo, error)
 }
 

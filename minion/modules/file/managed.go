@@ -126,7 +126,7 @@ func (a managedArgs) check() error {
 func (t *target) load(ctx context.Context, v *host.View, file *source.File, template source.Template, attrs *string, extra *value.Dict) (content, error) {
 	asked := t.access.Mode
 	if template.Engine == "" || asked.Keep { // a template is read anyway, so asking first would be a wasted request
-		if err := file.Stat(ctx); err != nil {
+		if err := file.Measure(ctx); err != nil {
 			return content{}, err
 		}
 	}

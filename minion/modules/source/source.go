@@ -170,6 +170,14 @@ func (f *File) Stat(ctx context.Context) (err error) {
 	return err
 }
 
+// Measure is [File.Stat] for a caller who needs only the mode and the size, which a listing has told already.
+func (f *File) Measure(ctx context.Context) error {
+	if f.served && f.Size > 0 {
+		return nil
+	}
+	return f.Stat(ctx)
+}
+
 func (f *File) describe(info host.FileInfo) {
 	f.Mode, f.Size, f.Sum, f.statted = info.Mode, info.Size, Sum{"sha256", info.SHA256}, info.SHA256 != ""
 }

@@ -155,7 +155,7 @@ func mentions(line, name string) bool {
 // verified makes content fail at its end if it lacks the source's hash.
 func (f *File) verified(content io.ReadCloser) io.ReadCloser {
 	h, err := newHash(f.Sum.Type)
-	if err != nil || content == nil {
+	if err != nil || content == nil || f.Sum.Hex == "" {
 		return content // no hash is known
 	}
 	return &verifier{content, h, f}

@@ -89,16 +89,21 @@ func (s aptSource) settings() *value.Dict {
 		Set("uri", s.uri).Set("line", s.String()).Set("architectures", module.SplitCommas(s.option("arch"))).Set("signedby", s.option("signed-by"))
 }
 
-// aptLists keeps repositories in apt's one-line lists.
+// aptLists keeps repositories in apt's lists, of both forms.
 type aptLists struct{}
 
+func listFiles() []string {
+	lists, _ := filepath.Glob(mainList + ".d/*.list") // fails only for a bad pattern
+	stanzas, _ := filepath.Glob(mainList + ".d/*" + stanzaSuffix)
+	return slices.Concat(lists, stanzas, []string{mainList})
+}
+
 func readSources(also ...string) ([]aptSource, error) {
-	paths, _ := filepath.Glob(mainList + ".d/*.list") // fails only for a bad pattern
-	paths = append(append(paths, mainList), also...)
+	paths := append(listFiles(), also...)
 	slices.Sort(paths)
 	var sources []aptSource
 	for _, path := range slices.Compact(paths) {
-		all, err := lines.Read(path)
+		all, err := readList(path)
 		if err != nil {
 			return nil, err
 		}
@@ -138,7 +143,9 @@ func closest(want aptSource, also ...string) (*aptSource, error) {
 
 // equals minds the comment only if want has one.
 func (s aptSource) equals(want aptSource) bool {
-	want.comment = cmp.Or(want.comment, s.comment)
+	if want.comment == "" || strings.HasSuffix(s.file, stanzaSuffix) { // a stanza's comments belong to no one entry
+		want.comment = s.comment
+	}
 	return s.canonical() == want.canonical()
 }
 
@@ -217,7 +224,7 @@ func writeSource(have *aptSource, want aptSource, clean bool) steps.Action {
 	moved := have != nil && have.file != want.file
 	isOld := func(line string) bool { return have != nil && line == have.line }
 	return func(ctx context.Context, h *host.Host) error {
-		err := lines.Edit(want.file, func(old []string) ([]string, error) {
+		err := editList(want.file, func(old []string) ([]string, error) {
 			if clean {
 				old = nil
 			}
@@ -234,7 +241,7 @@ func writeSource(have *aptSource, want aptSource, clean bool) steps.Action {
 func dropComponents(file string, unwanted aptSource, sameArch bool) steps.Action {
 	return func(ctx context.Context, h *host.Host) error {
 		var kept []string
-		err := lines.Edit(file, func(old []string) ([]string, error) {
+		err := editList(file, func(old []string) ([]string, error) {
 			for _, line := range old {
 				s, ok := parseSource(line)
 				if !ok || !s.overlaps(unwanted) || sameArch && s.option("arch") != unwanted.option("arch") {
@@ -285,12 +292,8 @@ func (launchpad) get(name string) (*value.Dict, error) {
 	if module.CheckWord(archive) != nil || strings.Count(archive, "/") != 1 {
 		return nil, fmt.Errorf("%q is not of the form ppa:owner/name", name)
 	}
-	paths, _ := filepath.Glob(mainList + ".d/*") // fails only for a bad pattern
-	for _, path := range append(paths, mainList) {
-		if ext := filepath.Ext(path); ext != ".list" && ext != ".sources" {
-			continue
-		}
-		all, err := lines.Read(path)
+	for _, path := range listFiles() {
+		all, err := readList(path)
 		for _, line := range all {
 			if !strings.HasPrefix(line, "#") && strings.Contains(line, "ppa.launchpad") && strings.Contains(line, ".net/"+archive+"/") {
 				return value.NewDict().Set("file", path).Set("line", line), nil

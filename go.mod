@@ -24,6 +24,7 @@ require (
 
 require (
 	filippo.io/edwards25519 v1.2.0 // indirect
+	github.com/BurntSushi/toml v1.6.0 // indirect
 	github.com/go-sql-driver/mysql v1.11.0 // indirect
 	github.com/itchyny/timefmt-go v0.1.9 // indirect
 	github.com/go-zeromq/goczmq/v4 v4.2.2 // indirect

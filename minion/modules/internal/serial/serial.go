@@ -25,6 +25,8 @@ func Write(format string, data any, options *value.Dict) (text string, err error
 		return withOptions(options, data, writePython)
 	case "configparser":
 		return withOptions(options, data, writeSections)
+	case "toml":
+		return withOptions(options, data, writeTOML)
 	case "keyvalue":
 		return withOptions(options, data, writePairs)
 	}
@@ -38,6 +40,8 @@ func Read(format, name, text string) (any, error) {
 		return value.ParseYAML(name, text, false)
 	case "json":
 		return value.ParseJSON(name, text)
+	case "toml":
+		return readTOML(name, text)
 	}
 	return nil, unknown(format)
 }

@@ -38,6 +38,7 @@ type Function struct {
 	Doc        string
 	Examples   []string // command lines
 	Aliases    []string // further names within the module
+	Program    string   // if set, a template sees the function only where this program is installed
 	Outputter  string   // what commands print the result with, unless the user says otherwise
 	ReadOnly   bool     // running it twice does no harm, so its job needs no record on disk first
 	OnDaemon   bool     // it acts on the running minion, so salt-call hands it to that
@@ -94,6 +95,9 @@ func (f *Function) Terminal() *Function { f.AtTerminal = true; return f }
 
 // Secret sets Unlogged.
 func (f *Function) Secret() *Function { f.Unlogged = true; return f }
+
+// Needing sets Program, for a function that formulas ask after to learn whether its program is there.
+func (f *Function) Needing(program string) *Function { f.Program = program; return f }
 
 // Refusing names arguments that Salt acts on and natron does not. Giving one a true value fails the call.
 func (f *Function) Refusing(names ...string) *Function {

@@ -42,6 +42,7 @@ import (
 	"natron/minion/modules/pip"
 	"natron/minion/modules/pkg"
 	"natron/minion/modules/pkgrepo"
+	"natron/minion/modules/postgres"
 	"natron/minion/modules/ps"
 	"natron/minion/modules/publish"
 	"natron/minion/modules/random"
@@ -108,6 +109,7 @@ func All() []module.Module {
 		pkg.Module,
 		pkgrepo.Functions,
 		pkgrepo.Module,
+		postgres.Module,
 		ps.Module,
 		publish.Module,
 		random.Module,

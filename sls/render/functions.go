@@ -22,8 +22,9 @@ func (functions) String() string { return "<salt functions>" }
 
 func (f functions) Attr(name string) (any, bool) {
 	registry := f.s.View.Functions
-	if name = f.prefix + name; registry.Find(module.Execution, name) != nil {
-		return py.Function(func(a py.Args) any { return f.s.call(name, a) }), true
+	name = f.prefix + name
+	if found := registry.Find(module.Execution, name); found != nil {
+		return py.Function(func(a py.Args) any { return f.s.call(name, a) }), found.Program == "" || host.Which(found.Program) != ""
 	}
 	switch {
 	case name == "get":
@@ -42,7 +43,10 @@ func (f functions) Attr(name string) (any, bool) {
 
 // Missing says that a function is not available.
 func (f functions) Missing(name string) string {
-	_, err := f.s.View.Functions.Lookup(module.Execution, f.prefix+name)
+	found, err := f.s.View.Functions.Lookup(module.Execution, f.prefix+name)
+	if found != nil {
+		return fmt.Sprintf("'%s' is not available, as %s is not installed", found.Name, found.Program)
+	}
 	return fmt.Sprint(err)
 }
 

@@ -46,6 +46,7 @@ func Gather(cfg *config.Config) (*value.Dict, error) {
 	grains := value.DictWithRoom(96)
 	addProcess(grains, cfg)
 	addSystem(grains)
+	addPython(grains)
 	if err := addNetwork(grains, "/", dnsCache{filepath.Join(cfg.CacheDir, "fqdn.json"), askDNS}, o.Reverse); err != nil {
 		return nil, err
 	}

@@ -152,7 +152,7 @@ func (s *Site) checkModuleRun(c *compile.Chunk) {
 // checkSources looks for a state's salt:// file, and reads it if it is a template.
 func (s *Site) checkSources(ctx context.Context, c *compile.Chunk) {
 	engine := c.Args.Text("template")
-	if engine != "" {
+	if engine != "" && (c.Args.Has("source") || c.Module == "file" || c.Module == "cmd") { // a database has a template too
 		if _, err := render.Text(ctx, s.View, engine, render.Source{}); err != nil {
 			s.Report(Error, c.Fault(errors.New(s.finding(Error, err).Message), "template"))
 		}

@@ -262,7 +262,7 @@ func (h *High) Value() any {
 	if len(h.extends) > 0 {
 		extends := value.NewList()
 		for _, b := range h.extends {
-			extends.Append(value.NewDict(b.id, b.value()))
+			extends.Append(value.NewDict(b.id, b.extensionValue()))
 		}
 		high.Put("__extend__", extends)
 	}
@@ -280,4 +280,11 @@ func (b *block) value() *value.Dict {
 	}
 	setOrigin(body, b.sls, b.env, b.includedFrom)
 	return body
+}
+
+// extensionValue has the origin first, as Salt prints an extend.
+func (b *block) extensionValue() *value.Dict {
+	body := &value.Dict{Ordered: true}
+	setOrigin(body, b.sls, b.env, nil)
+	return body.Update(b.value())
 }

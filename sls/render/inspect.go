@@ -118,6 +118,9 @@ func (in *inspector) expression(e *syntax.Expr) {
 	case syntax.Import:
 		in.imported(e.Args[0], false)
 	case syntax.Filter:
+		if e.Name == "default" || e.Name == "d" {
+			in.tested = append(in.tested, functionName(e.Args[0]))
+		}
 		if !jinja.HasFilter(e.Name) && !filters.Has(e.Name) {
 			in.note(in.run.fail(e.Line, fmt.Errorf("natron has no filter named '%s'", e.Name)))
 		}

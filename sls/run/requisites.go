@@ -160,6 +160,9 @@ func (r *runner) try(ctx context.Context, n *node) *outcome {
 		n.trial = &outcome{}
 	case n.trial == nil:
 		predicted := r.newCall(n, d.changed, true).run(ctx)
+		if d.changed != nil && predicted.result == succeeded && predicted.changes.Len() > 0 {
+			predicted.result = pending // what a watch sets off is yet to happen
+		}
 		n.trial = &predicted
 	}
 	return n.trial

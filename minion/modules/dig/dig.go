@@ -26,6 +26,9 @@ var Module = module.New("dig",
 	module.Func("check_ip", CheckIP, "Tell whether a text is an address or a subnet.", "salt '*' dig.check_ip 10.0.0.0/8").Harmless(),
 )
 
+// noReply is the exit status of a dig that reached no server.
+const noReply = 9
+
 // Server is the argument that says whom to ask.
 type Server struct {
 	Server string `arg:"nameserver" doc:"the server to ask; the system's unless given"`
@@ -41,6 +44,11 @@ func (s Server) Ask(ctx context.Context, v *host.View, name, recordType string) 
 		argv = append(argv, "@"+s.Server)
 	}
 	out, err := v.Probe(ctx, argv...)
+	if out.Code == noReply {
+		// Formulas look up names that may not resolve, and rely on Salt's empty answer.
+		v.Log.Warn("No name server replied to dig, so the name counts as having no records")
+		return nil, err
+	}
 	if err := cmp.Or(err, out.Err()); err != nil {
 		return nil, err
 	}

@@ -3,7 +3,9 @@ package file
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"natron/internal/value"
@@ -24,9 +26,12 @@ type accumulatedArgs struct {
 }
 
 // accumulated collects while it plans, so that a preview of the file shows the text too.
-func accumulated(_ context.Context, v *host.View, a accumulatedArgs) (state.Plan, error) {
+func accumulated(ctx context.Context, v *host.View, a accumulatedArgs) (state.Plan, error) {
 	if a.Text == nil {
 		return state.Plan{}, errors.New("'text' is empty")
+	}
+	if turn := state.Current(ctx); turn.Declared != nil && !namesAFileState(turn.Declared) {
+		return state.Plan{}, fmt.Errorf("orphaned accumulator %s in %s:%s: no file state is named under require_in or watch_in", a.Name, turn.SLS, turn.ID)
 	}
 	all := host.Memo[accumulators](v)
 	all.mu.Lock()
@@ -43,6 +48,18 @@ func accumulated(_ context.Context, v *host.View, a accumulatedArgs) (state.Plan
 	}
 	all.files[string(a.Filename)] = byName.Set(a.Name, value.NewList(texts...))
 	return state.Unchanged("Accumulator %s for file %s was charged by text", a.Name, a.Filename), nil
+}
+
+// namesAFileState reports whether the text is sure to be collected before some file is written. As in Salt, a bare ID
+// counts if it has the word "file" in it.
+func namesAFileState(declared *value.Dict) bool {
+	targets := slices.Concat(value.OneOrMany(declared.Get("require_in")), value.OneOrMany(declared.Get("watch_in")))
+	return slices.ContainsFunc(targets, func(target any) bool {
+		if pair, ok := target.(*value.Dict); ok {
+			return pair.Has("file")
+		}
+		return strings.Contains(value.Str(target), "file")
+	})
 }
 
 func accumulatedFor(v *host.View, path string) *value.Dict {

@@ -127,7 +127,13 @@ type knownArgs struct {
 }
 
 func (a knownArgs) fits(k key) bool {
-	return (a.Key == "" || k.material == a.Key) && (a.Enc == "" || k.enc == fullType(a.Enc)) && (a.Fingerprint == "" || a.has(k, a.Fingerprint))
+	if a.Enc != "" && k.enc != fullType(a.Enc) {
+		return false
+	}
+	if a.Key != "" { // it says more than a fingerprint beside it
+		return k.material == a.Key
+	}
+	return a.Fingerprint == "" || a.has(k, a.Fingerprint)
 }
 
 // obtain gives the key of the arguments, or else those that the host shows.
@@ -148,8 +154,8 @@ func (a knownArgs) obtain(ctx context.Context, v *host.View) ([]key, error) {
 }
 
 func knownPresent(ctx context.Context, v *host.View, a knownArgs) (state.Plan, error) {
-	if a.Key != "" && (a.Fingerprint != "" || a.Enc == "") {
-		return state.Plan{}, errors.New("'key' needs 'enc', and cannot be combined with 'fingerprint'")
+	if a.Key != "" && a.Enc == "" {
+		return state.Plan{}, errors.New("'key' needs 'enc'")
 	}
 	file, have, err := a.open(ctx, v)
 	if err != nil || slices.ContainsFunc(have, a.fits) {

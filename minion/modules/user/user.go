@@ -214,7 +214,10 @@ func add(a addArgs) steps.Action {
 		primary := a.primary(ctx, h.View)
 		o.set("--uid", a.UID)
 		o.set("--gid", primary)
-		o.set("--groups", strings.Join(a.groups(), ","))
+		// Salt lists a user as a member of the primary group only beside others.
+		if len(gids(ctx, h.View, a.groups(), gids(ctx, h.View, []string{primary}, -1)...)) > 0 {
+			o.set("--groups", strings.Join(a.groups(), ","))
+		}
 		o.set("--home-dir", a.Home)
 		o.set("--shell", a.Shell)
 		o.set("--comment", description.String())

@@ -16,18 +16,10 @@ import (
 	"natron/runners"
 )
 
-func (h *hub) wireOrchestrations(ctx context.Context) error {
-	shelf, err := h.Store.Bucket(ctx, orchestrate.Bucket, 0)
-	if err != nil {
-		return err
-	}
-	leases, err := h.Store.Leases(ctx)
-	if err != nil {
-		return err
-	}
+func (h *hub) wireOrchestrations(ctx context.Context) (err error) {
 	h.Orchestrations, err = orchestrate.Open(ctx, orchestrate.Parts{
 		Fleet: orchestrate.Fleet{Jobs: h.Jobs, Minions: h.Minions},
-		Store: h.Store, Shelf: shelf, Leases: leases, Machine: h.Machine, Background: h.Background, Log: h.Log,
+		Store: h.Store, Machine: h.Machine, Background: h.Background, Log: h.Log,
 		Call: func(ctx context.Context, kind module.Kind, fun string, args module.Args, user string) (string, func(context.Context) (module.Result, error), error) {
 			call, err := h.Begin(ctx, kind, fun, args, user)
 			if err != nil {

@@ -10,26 +10,35 @@ import (
 	"sync"
 	"time"
 
+	"natron/bus"
 	"natron/internal/module"
 	"natron/internal/value"
 	"natron/internal/work"
 )
 
-// Shelf is where runs are kept: a [natron/bus.Bucket].
-type Shelf interface {
-	Get(ctx context.Context, key string) (any, uint64, error)
-	Put(ctx context.Context, key string, v any) error
-	Delete(ctx context.Context, key string) error
-	Each(ctx context.Context, dir string, handle func(key string, v any) error) error
+// Checkpoint is what the master logs, at the debug level, after each write of an orchestration's own.
+const Checkpoint = "An orchestration stored a checkpoint"
+
+// shelf is the bucket that runs are kept in.
+type shelf struct {
+	*bus.Bucket
+	log *slog.Logger
+}
+
+func (s shelf) put(ctx context.Context, key string, v any) error {
+	err := s.Put(ctx, key, v)
+	if err == nil {
+		s.log.Debug(Checkpoint, "key", key)
+	}
+	return err
 }
 
 // journal holds every decision and observation of one run, by key. A note costs nothing until [journal.sync], which
 // stores all notes so far as one page, so what survives a crash is always a beginning of what was noted. Whatever
 // acts on the world syncs first.
 type journal struct {
-	shelf Shelf
+	shelf shelf
 	dir   string
-	log   *slog.Logger
 
 	writing chan struct{} // held while a page is written; guards pages
 	pages   int
@@ -39,8 +48,8 @@ type journal struct {
 	pending []any // pairs of a key and its value
 }
 
-func newJournal(shelf Shelf, jid string, log *slog.Logger) *journal {
-	return &journal{shelf: shelf, dir: journalsDir + "/" + jid, log: log, writing: make(chan struct{}, 1), notes: value.NewDict()}
+func newJournal(shelf shelf, jid string) *journal {
+	return &journal{shelf: shelf, dir: journalsDir + "/" + jid, writing: make(chan struct{}, 1), notes: value.NewDict()}
 }
 
 func (j *journal) load(ctx context.Context) error {
@@ -117,7 +126,7 @@ func (j *journal) sync(ctx context.Context) error {
 	if len(page) == 0 {
 		return context.Cause(ctx)
 	}
-	err := persist(ctx, j.log, func() error { return j.shelf.Put(ctx, j.dir+"/"+strconv.Itoa(j.pages), value.NewList(page...)) })
+	err := persist(ctx, j.shelf.log, func() error { return j.shelf.put(ctx, j.dir+"/"+strconv.Itoa(j.pages), value.NewList(page...)) })
 	if err != nil {
 		return err
 	}

@@ -55,7 +55,7 @@ type outcome struct {
 
 func (s *Service) newRun(h header) *run {
 	r := &run{
-		Service: s, header: h, journal: newJournal(s.Shelf, h.JID, s.Log), left: make(chan struct{}),
+		Service: s, header: h, journal: newJournal(s.shelf, h.JID), left: make(chan struct{}),
 		progress: &Progress{JID: h.JID, SLS: h.SLS, User: h.User, State: Running},
 	}
 	r.initSteering()
@@ -254,7 +254,7 @@ func (r *run) finish(ctx context.Context, o outcome) error {
 		return err
 	}
 	r.leave(nil)
-	return persist(ctx, r.Log, func() error { return r.Shelf.Put(ctx, runsDir+"/"+r.JID, ended) })
+	return persist(ctx, r.Log, func() error { return r.shelf.put(ctx, runsDir+"/"+r.JID, ended) })
 }
 
 // result is what state.orchestrate returns.

@@ -25,9 +25,6 @@ import (
 )
 
 const (
-	// Bucket is the name of the bucket that runs are kept in.
-	Bucket = "runs"
-
 	runsDir     = "run"
 	journalsDir = "journal"
 	// longestKeep is how long an ended run is kept where the log has no age limit.
@@ -42,8 +39,6 @@ type Caller func(ctx context.Context, kind module.Kind, fun string, args module.
 type Parts struct {
 	Fleet
 	Store      *bus.Store
-	Shelf      Shelf
-	Leases     *bus.Leases
 	Machine    *host.Machine
 	Background *work.Group
 	Call       Caller
@@ -53,6 +48,8 @@ type Parts struct {
 // Service runs the master's orchestrations.
 type Service struct {
 	Parts
+	shelf  shelf
+	leases *bus.Leases
 	claims claims
 	// inherited are the runs that an earlier life of the master left unfinished.
 	inherited []*run
@@ -63,7 +60,14 @@ type Service struct {
 
 // Open reads the unfinished runs, which go on once [Service.Run] runs.
 func Open(ctx context.Context, parts Parts) (*Service, error) {
-	s := &Service{Parts: parts, live: map[string]*run{}}
+	bucket, err := parts.Store.Bucket(ctx, "runs", 0)
+	if err != nil {
+		return nil, err
+	}
+	s := &Service{Parts: parts, shelf: shelf{bucket, parts.Log}, live: map[string]*run{}}
+	if s.leases, err = s.Store.Leases(ctx); err != nil {
+		return nil, err
+	}
 	headers, err := s.headers(ctx)
 	if err != nil {
 		return nil, err
@@ -104,7 +108,7 @@ func (s *Service) Run(ctx context.Context) error {
 
 func (s *Service) launch(r *run) {
 	s.Background.Go(bus.WithCause(context.Background(), bus.Cause(r.Cause)), func(ctx context.Context) {
-		err := s.Leases.Hold(ctx, "orchestration/"+r.JID, r.execute)
+		err := s.leases.Hold(ctx, "orchestration/"+r.JID, r.execute)
 		if err != nil && ctx.Err() == nil {
 			s.Log.Error("An orchestration was set aside until the master next starts", "jid", r.JID, "error", err)
 		}
@@ -121,17 +125,17 @@ func (s *Service) sweep(ctx context.Context) error {
 	headers, err := s.headers(ctx)
 	for _, h := range headers {
 		if h.Plan == nil && time.Since(time.Unix(int64(h.Ended), 0)) > cmp.Or(s.Store.MaxAge, longestKeep) {
-			if err := s.Shelf.Delete(ctx, journalsDir+"/"+h.JID); err != nil {
+			if err := s.shelf.Delete(ctx, journalsDir+"/"+h.JID); err != nil {
 				return err
 			}
-			err = errors.Join(err, s.Shelf.Delete(ctx, runsDir+"/"+h.JID))
+			err = errors.Join(err, s.shelf.Delete(ctx, runsDir+"/"+h.JID))
 		}
 	}
 	return err
 }
 
 func (s *Service) headers(ctx context.Context) (headers []header, err error) {
-	err = s.Shelf.Each(ctx, runsDir, func(key string, stored any) error {
+	err = s.shelf.Each(ctx, runsDir, func(key string, stored any) error {
 		h, err := headerOf(key, stored)
 		headers = append(headers, h)
 		return err
@@ -170,7 +174,7 @@ func (s *Service) find(ctx context.Context, jid string) (*run, error) {
 	if _, err := bus.ParseJID(jid); err != nil {
 		return nil, err
 	}
-	stored, _, err := s.Shelf.Get(ctx, runsDir+"/"+jid)
+	stored, _, err := s.shelf.Get(ctx, runsDir+"/"+jid)
 	if errors.Is(err, bus.ErrNotFound) {
 		return nil, fmt.Errorf("the orchestration %s was %w; see rollout.list", jid, bus.ErrNotFound)
 	}

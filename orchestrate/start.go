@@ -84,7 +84,7 @@ func (s *Service) Start(ctx context.Context, req Request) error {
 		return context.Cause(ctx)
 	}
 	// A write that the caller's leaving cut short could still be stored, and would then run at the next restart.
-	if err := s.Shelf.Put(context.WithoutCancel(ctx), runsDir+"/"+r.JID, r.header); err != nil {
+	if err := s.shelf.put(context.WithoutCancel(ctx), runsDir+"/"+r.JID, r.header); err != nil {
 		return fmt.Errorf("the orchestration could not be stored, and was not started: %w", err)
 	}
 	s.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"os"
 	"slices"
 
 	"natron/bus"
@@ -85,6 +86,11 @@ type Terminal struct {
 	Color          bool
 	// Request is the command's call, for a runner that has the master make it.
 	Request bus.Run
+	// Screen is standard error, if that is a terminal on which progress can be drawn.
+	Screen      *os.File
+	ScreenColor bool
+	// Afterword is for standard error, once the result has been printed.
+	Afterword string
 }
 
 // Func makes a runner.

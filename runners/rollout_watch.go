@@ -11,6 +11,7 @@ import (
 	"natron/bus"
 	"natron/internal/module"
 	"natron/internal/work"
+	"natron/orchestrate/live"
 )
 
 // pauseTimeout is how long Ctrl-C waits for the master to store the pause.
@@ -34,8 +35,10 @@ func (t *Terminal) Run(ctx context.Context, request bus.Run, begun func(jid stri
 	return module.Result{}, bus.ErrDisconnected
 }
 
-func (t *Terminal) steer(ctx context.Context, fun, jid string) (module.Result, error) {
-	return t.Run(ctx, bus.Run{Fun: fun, Arg: []any{jid}, SudoUser: t.Request.SudoUser}, func(string) {})
+func (t *Terminal) steering(fun, jid string) bus.Run {
+	request := t.Request
+	request.Fun, request.Arg = fun, []any{jid}
+	return request
 }
 
 func masterGone(err error) bool {
@@ -56,17 +59,24 @@ func (t *Terminal) watch(ctx context.Context, jid string) (module.Result, error)
 		return result, err
 	}
 	if masterGone(err) && ctx.Err() == nil {
-		view.Lost()
-		for masterGone(err) && work.Sleep(ctx, redialPause) == nil {
-			result, err = t.steer(ctx, "rollout.follow", jid)
-		}
-		if errors.Is(err, bus.ErrNotFound) {
-			err = errors.New("the master stopped before it had stored the orchestration, so no step was run")
-		}
+		result, err = t.rejoin(ctx, jid, view)
 	}
-	if view.Close(err == nil); err != nil && ctx.Err() != nil {
+	if t.Afterword = view.Close(err == nil); err != nil && ctx.Err() != nil {
 		t.leave(ctx, jid)
 		return result, context.Canceled
+	}
+	return result, err
+}
+
+func (t *Terminal) rejoin(ctx context.Context, jid string, view progressView) (result module.Result, err error) {
+	request := t.steering("rollout.follow", jid)
+	for err = bus.ErrDisconnected; masterGone(err) && ctx.Err() == nil; {
+		view.Lost(true)
+		_ = work.Sleep(ctx, redialPause) // the call sees why it ended early
+		result, err = t.Run(ctx, request, func(string) { view.Lost(false) })
+	}
+	if errors.Is(err, bus.ErrNotFound) {
+		err = errors.New("the master stopped before it had stored the orchestration, so no step was run")
 	}
 	return result, err
 }
@@ -79,9 +89,10 @@ func (t *Terminal) leave(ctx context.Context, jid string) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pauseTimeout)
 	defer cancel()
-	_, err := t.steer(ctx, "rollout.pause", jid)
+	pause := t.steering("rollout.pause", jid)
+	_, err := t.Run(ctx, pause, func(string) {})
 	if errors.Is(err, bus.ErrNotFound) && work.Sleep(ctx, redialPause) == nil { // it may have been being stored
-		_, err = t.steer(ctx, "rollout.pause", jid)
+		_, err = t.Run(ctx, pause, func(string) {})
 	}
 	switch {
 	case errors.Is(err, bus.ErrNotFound):
@@ -94,24 +105,33 @@ func (t *Terminal) leave(ctx context.Context, jid string) {
 	}
 }
 
-// progressView tells the user how an orchestration is doing.
+// progressView tells the user how an orchestration is doing; see [live.View].
 type progressView interface {
-	// Lost says that the master has gone.
-	Lost()
-	// Close ends the view; ended says that the orchestration has.
-	Close(ended bool)
+	Lost(lost bool)
+	Close(ended bool) (summary string)
 }
 
-func (t *Terminal) showProgress(_ context.Context, jid string) progressView { return quietView{t, jid} }
+func (t *Terminal) showProgress(ctx context.Context, jid string) progressView {
+	if t.Screen == nil {
+		return &quietView{Terminal: t, jid: jid}
+	}
+	return live.Open(ctx, t.Screen, t.ScreenColor, jid, func(ctx context.Context, q bus.Query, handle func(bus.Event) error) error {
+		return t.Follow(ctx, q, false, handle)
+	})
+}
 
 // quietView is for a pipe, where the output is Salt's alone.
 type quietView struct {
 	*Terminal
-	jid string
+	jid  string
+	lost bool
 }
 
-func (v quietView) Lost() {
-	fmt.Fprintf(v.Stderr, "The master has gone. The orchestration %s goes on when it is back; waiting for that.\n", v.jid)
+func (v *quietView) Lost(lost bool) {
+	if lost && !v.lost {
+		fmt.Fprintf(v.Stderr, "The master has gone. The orchestration %s goes on when it is back; waiting for that.\n", v.jid)
+	}
+	v.lost = lost
 }
 
-func (quietView) Close(bool) {}
+func (*quietView) Close(bool) string { return "" }

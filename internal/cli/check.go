@@ -25,7 +25,9 @@ import (
 )
 
 // checkers lists what natron check looks for.
-func checkers() []check.Checker { return append(check.Checkers(), checkBeacons, checkSchedule, orchestrate.Check) }
+func checkers() []check.Checker {
+	return append(check.Checkers(), checkBeacons, checkSchedule, orchestrate.Check)
+}
 
 // checkedModules lists the functions that the files may name.
 func checkedModules() []module.Module { return slices.Concat(modules.All(), runners.All()) }

@@ -67,8 +67,12 @@ func (p *printer) open(cfg *config.Config) error {
 		p.to = file
 	}
 	p.options.Config = cfg.Options
-	p.options.Color = p.forceColor || !p.noColor && cfg.Options.Get("color") != false && os.Getenv("NO_COLOR") == "" && isTerminal(p.to)
+	p.options.Color = p.colorFor(p.to)
 	return nil
+}
+
+func (p *printer) colorFor(stream io.Writer) bool {
+	return p.forceColor || !p.noColor && p.options.Config.Get("color") != false && os.Getenv("NO_COLOR") == "" && isTerminal(stream)
 }
 
 func isTerminal(stream any) bool {

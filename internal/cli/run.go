@@ -54,7 +54,7 @@ func runRunner(ctx context.Context, in *invocation) error {
 	if err == nil && result.Value != nil {
 		err = out.print(result.Value, result.Outputter, result.Retcode != 0)
 	}
-	if err != nil {
+	if fmt.Fprint(in.stderr, terminal.Afterword); err != nil {
 		return err
 	}
 	return exit(result.Retcode)
@@ -62,7 +62,11 @@ func runRunner(ctx context.Context, in *invocation) error {
 
 func (in *invocation) terminal(cfg *config.Config, out *printer) *runners.Terminal {
 	dial := func(ctx context.Context) (*bus.Client, error) { return bus.DialLocal(ctx, cfg.SockDir) }
-	return &runners.Terminal{Dial: dial, Stdout: out.to, Stderr: in.stderr, Color: out.options.Color}
+	terminal := &runners.Terminal{Dial: dial, Stdout: out.to, Stderr: in.stderr, Color: out.options.Color}
+	if isTerminal(in.stderr) && os.Getenv("TERM") != "dumb" {
+		terminal.Screen, terminal.ScreenColor = in.stderr.(*os.File), out.colorFor(in.stderr)
+	}
+	return terminal
 }
 
 func (in *invocation) printRunnerDocs(functions *module.Registry, wanted string) error {

@@ -37,11 +37,18 @@ func (c *Chunk) Fault(err error, keys ...string) error {
 	return c.File.FaultAt(err, append([]string{c.ID, c.State()}, keys...)...)
 }
 
+// takesFun is the one state with an argument called fun. Low data has that key for itself, and keeps the argument
+// under funArgument.
+const takesFun, funArgument = "salt.rollout", "__fun__"
+
 // Value is the chunk as state.show_lowstate prints it. [ChunkOf] reads it back.
 func (c Chunk) Value() any {
 	low := value.DictWithRoom(c.Args.Len()+8).Set("state", c.Module).Set("name", c.Name)
 	setOrigin(low, c.SLS, c.Env, c.IncludedFrom)
-	return low.Set("__id__", c.ID).Update(c.Args).Set("order", c.Order).Set("fun", c.Function)
+	if low.Set("__id__", c.ID).Update(c.Args); low.Has("fun") {
+		low.Put(funArgument, low.Get("fun"))
+	}
+	return low.Set("order", c.Order).Set("fun", c.Function)
 }
 
 func setOrigin(d *value.Dict, sls, env string, includedFrom []string) {
@@ -71,6 +78,9 @@ func ChunkOf(low any) (Chunk, error) {
 	}
 	if err := module.Convert(&fields, low); err != nil {
 		return Chunk{}, fmt.Errorf("the low data %w", err)
+	}
+	if fun, given := fields.Args.Delete(funArgument); given {
+		fields.Args.Put("fun", fun)
 	}
 	if fields.ID == "" {
 		fields.ID = fields.Name

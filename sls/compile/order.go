@@ -65,7 +65,9 @@ func (d *draft) chunk(args *value.Dict, place int) Chunk {
 	}
 	// Low data has these keys for itself.
 	for _, key := range [...]string{"order", "name", "state", "fun", "__id__", "__sls__", "__env__", "__sls_included_from__"} {
-		args.Delete(key)
+		if key != "fun" || c.State() != takesFun {
+			args.Delete(key)
+		}
 	}
 	return c
 }

@@ -191,7 +191,11 @@ func (s *Site) checkRequisites(ctx context.Context, c *compile.Chunk, index *run
 			if ref.Key == "sls" && s.trees[0].has(ctx, top.Ref{Env: c.Env, Name: ref.Name}) == nil || len(index.Find(ref)) > 0 {
 				continue
 			}
-			s.Report(lost, c.Fault(fmt.Errorf("%s names '%s', which no SLS was found to declare", key, ref), key))
+			severity := lost
+			if ref.Key == "id" && strings.HasSuffix(key, "_in") { // a run passes over it
+				severity = Warning
+			}
+			s.Report(severity, c.Fault(fmt.Errorf("%s names '%s', which no SLS was found to declare", key, ref), key))
 		}
 	}
 }

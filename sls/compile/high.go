@@ -70,6 +70,7 @@ type block struct {
 type declaration struct {
 	module string
 	items  []any
+	dotted bool // written as module.function
 }
 
 // fault places an error at keys in the file.
@@ -213,7 +214,7 @@ func (b *block) declare(key string, data any) error {
 		if dotted {
 			items = append(items, function)
 		}
-		b.declarations = append(b.declarations, declaration{module, items})
+		b.declarations = append(b.declarations, declaration{module, items, dotted})
 	}
 	return nil
 }
@@ -282,9 +283,14 @@ func (b *block) value() *value.Dict {
 	return body
 }
 
-// extensionValue has the origin first, as Salt prints an extend.
+// extensionValue has the origin where Salt prints it in an extend: before the module.function spellings.
 func (b *block) extensionValue() *value.Dict {
-	body := &value.Dict{Ordered: true}
-	setOrigin(body, b.sls, b.env, nil)
-	return body.Update(b.value())
+	body := b.value()
+	for _, d := range b.declarations {
+		if d.dotted {
+			items, _ := body.Delete(d.module)
+			body.Put(d.module, items)
+		}
+	}
+	return body
 }

@@ -12,6 +12,7 @@ import (
 	"natron/internal/module"
 	"natron/internal/pattern"
 	"natron/internal/value"
+	"natron/internal/work"
 	"natron/minion/host"
 	"natron/sls/compile"
 	"natron/sls/state"
@@ -118,9 +119,7 @@ func (c *call) withRetries(ctx context.Context, f *module.Function) outcome {
 	o := c.attempt(ctx, f)
 	var history strings.Builder
 	for attempt := 1; attempt < retry.Attempts && !c.test && o.result.value() != retry.Until; attempt++ {
-		select {
-		case <-time.After(retry.Interval + rand.N(retry.Splay+1)):
-		case <-ctx.Done():
+		if work.Sleep(ctx, retry.Interval+rand.N(retry.Splay+1)) != nil {
 			o.result = failed
 			return o
 		}

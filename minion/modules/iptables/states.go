@@ -41,7 +41,7 @@ func (l label) finish(ctx context.Context, v *host.View, f familyArg, todo *step
 type ruleArgs struct {
 	label
 	chain
-	Position int         `arg:"position" doc:"insert: the position, from 1, or from -1 for the end; delete: the rule at this position"`
+	Position any         `arg:"position" doc:"insert: the position, from 1, or from -1 for the end; delete: the rule at this position"`
 	Rules    []ruleArgs  `arg:"rules" doc:"several rules, each with these arguments"`
 	Rule     *value.Dict `arg:",rest" doc:"the rule's options without their dashes, such as jump, protocol, dport, source, match, connstate, comment"`
 }
@@ -67,11 +67,17 @@ func ruleState(verb, doc string) *module.Function {
 
 func (a ruleArgs) plan(ctx context.Context, v *host.View, verb string, todo *steps.List, change any) error {
 	words, err := buildRule(a.Rule)
+	position := 0
+	if err == nil && verb != "append" && a.Position != nil { // formulas append with "position: last"
+		if err = module.Convert(&position, a.Position); err != nil {
+			err = fmt.Errorf("'position' %w", err)
+		}
+	}
 	if err != nil {
 		return err
 	}
-	if verb == "delete" && a.Position > 0 && len(words) == 0 {
-		todo.Add(fmt.Sprintf("Rule %d of %s", a.Position, a.Chain), "deleted", a.do("--delete", fmt.Sprint(a.Position))).Reports(changeKey, change)
+	if verb == "delete" && position > 0 && len(words) == 0 {
+		todo.Add(fmt.Sprintf("Rule %d of %s", position, a.Chain), "deleted", a.do("--delete", fmt.Sprint(position))).Reports(changeKey, change)
 		return nil
 	}
 	found, err := a.has(ctx, v, words)
@@ -82,7 +88,7 @@ func (a ruleArgs) plan(ctx context.Context, v *host.View, verb string, todo *ste
 	case verb == "append" && !found:
 		todo.Add(subject, "appended", a.do("--append", words...)).Reports(changeKey, change)
 	case verb == "insert" && !found:
-		todo.Add(subject, "inserted", a.insert(a.Position, words)).Reports(changeKey, change)
+		todo.Add(subject, "inserted", a.insert(position, words)).Reports(changeKey, change)
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 
 	"natron/internal/module"
 	"natron/internal/value"
+	"natron/internal/work"
 	"natron/minion/host"
 	"natron/minion/modules/internal/retry"
 	"natron/sls/render"
@@ -32,7 +33,7 @@ type test func(ctx context.Context, v *host.View, result any) (bool, error)
 func (w waiting) plan(v *host.View, args module.Args, delay time.Duration, passes test) (state.Plan, error) {
 	_, err := v.Functions.Lookup(module.Execution, w.Name)
 	return state.Plan{Comment: "Would wait for " + w.Name, Apply: func(ctx context.Context, h *host.Host) (state.Outcome, error) {
-		if err := retry.Sleep(ctx, delay); err != nil {
+		if err := work.Sleep(ctx, delay); err != nil {
 			return state.Outcome{}, err
 		}
 		calls := 0

@@ -18,8 +18,8 @@ import (
 	"natron/internal/pattern"
 	"natron/internal/proc"
 	"natron/internal/value"
+	"natron/internal/work"
 	"natron/minion/host"
-	"natron/minion/modules/internal/retry"
 )
 
 // Module lists what package ps offers.
@@ -193,7 +193,7 @@ type topArgs struct {
 // twice reads something before and after a pause.
 func twice[T any](ctx context.Context, pause time.Duration, read func() (T, error)) (before, after T, err error) {
 	if before, err = read(); err == nil {
-		err = retry.Sleep(ctx, pause)
+		err = work.Sleep(ctx, pause)
 	}
 	if err == nil {
 		after, err = read()

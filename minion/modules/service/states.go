@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"natron/internal/work"
 	"natron/minion/host"
 	"natron/minion/modules/internal/steps"
 	"natron/sls/state"
@@ -60,12 +61,7 @@ func (p *planner) settle(ctx context.Context, verb string) error {
 	if verb == "enable" || verb == "disable" {
 		return nil
 	}
-	select {
-	case <-time.After(p.InitDelay):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return work.Sleep(ctx, p.InitDelay)
 }
 
 func (p *planner) setRunning(verb, done string, want bool) {

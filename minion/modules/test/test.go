@@ -15,8 +15,8 @@ import (
 	"natron/internal/module"
 	"natron/internal/value"
 	"natron/internal/version"
+	"natron/internal/work"
 	"natron/minion/host"
-	"natron/minion/modules/internal/retry"
 )
 
 // Module lists what package test offers.
@@ -124,7 +124,7 @@ type sleepArgs struct {
 }
 
 func sleep(ctx context.Context, _ *host.Host, a sleepArgs) (bool, error) {
-	err := retry.Sleep(ctx, a.Length)
+	err := work.Sleep(ctx, a.Length)
 	return err == nil, err
 }
 

@@ -4,17 +4,9 @@ package retry
 import (
 	"context"
 	"time"
-)
 
-// Sleep waits, unless the context ends first.
-func Sleep(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(pause):
-		return nil
-	}
-}
+	"natron/internal/work"
+)
 
 // Until calls try, with a pause between calls, until it reports true or fails, or until a call ends after the
 // limit. It reports whether try ever reported true.
@@ -23,7 +15,7 @@ func Until(ctx context.Context, limit, pause time.Duration, try func() (bool, er
 		if done, err := try(); done || err != nil || !time.Now().Before(deadline) {
 			return done && err == nil, err
 		}
-		if err := Sleep(ctx, min(pause, time.Until(deadline))); err != nil {
+		if err := work.Sleep(ctx, min(pause, time.Until(deadline))); err != nil {
 			return false, err
 		}
 	}

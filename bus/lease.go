@@ -21,7 +21,7 @@ var ErrLeaseLost = errors.New("the lease has passed to another master")
 type Leases struct {
 	bucket *Bucket
 	node   string
-	// alone says that no other master shares the store, so a lease that cannot be renewed is not thereby lost.
+	// alone says that no other master shares the store.
 	alone bool
 }
 
@@ -34,6 +34,9 @@ func (s *Store) Leases(ctx context.Context) (*Leases, error) {
 // Hold waits for a lease, runs task and gives the lease up. A master takes over at once from its own earlier life.
 // If the lease is lost, task's ctx is cancelled with [ErrLeaseLost].
 func (l *Leases) Hold(ctx context.Context, name string, task func(context.Context) error) error {
+	if l.alone { // there is nobody to keep out, and renewals would keep an idle master's disk busy
+		return task(ctx)
+	}
 	for l.take(ctx, name) != nil {
 		if err := work.Sleep(ctx, time.Second); err != nil {
 			return err
@@ -59,7 +62,7 @@ func (l *Leases) take(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, leaseRenew)
 	defer cancel()
 	holder, revision, err := l.bucket.Get(ctx, name)
-	if err == nil && holder != l.node && !l.alone {
+	if err == nil && holder != l.node {
 		return ErrConflict
 	}
 	if err == nil || errors.Is(err, ErrNotFound) {
@@ -74,7 +77,7 @@ func (l *Leases) renew(ctx context.Context, name string) error {
 		switch err := l.take(ctx, name); {
 		case err == nil:
 			renewed = began
-		case errors.Is(err, ErrConflict), !l.alone && time.Since(renewed) > leaseTTL-2*leaseRenew:
+		case errors.Is(err, ErrConflict), time.Since(renewed) > leaseTTL-2*leaseRenew:
 			return ErrLeaseLost
 		}
 	}

@@ -19,6 +19,7 @@ func (h *hub) wireReactor(ctx context.Context) (err error) {
 			call, err := h.Begin(ctx, kind, fun, args, rules.User)
 			return call.Finish, err
 		},
+		Rejoin: func(ctx context.Context, jid string) (module.Result, error) { return h.Orchestrations.Wait(ctx, jid) },
 	})
 	if err != nil {
 		return err

@@ -44,7 +44,7 @@ func (a *action) fault(err error) error {
 }
 
 func (a *action) ignore(key, why string) {
-	a.warnings = append(a.warnings, fmt.Sprintf("%s: '%s' in a %s reaction has no effect, %s", a.file, key, a.client, why))
+	a.warnings = append(a.warnings, fmt.Sprintf("'%s' in a %s reaction has no effect, %s", key, a.client, why))
 }
 
 func (a *action) read(name string, body any, place []int) error {

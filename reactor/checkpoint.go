@@ -141,7 +141,7 @@ func (s *session) save(ctx context.Context) error {
 		s.touch()
 		return err
 	}
-	s.needed.Store(needed)
+	s.recovery.Store(needed)
 	return nil
 }
 

@@ -70,8 +70,8 @@ func (fl *flight) startAll() (waits []func(), err error) {
 			continue
 		}
 		for _, warning := range a.warnings {
-			if fl.repeat(0, warning) == 1-fl.MaxRepeats { // the first time
-				fl.Log.Warn(warning)
+			if fl.repeat(0, a.file, warning) == 1-fl.MaxRepeats { // the first time
+				fl.Log.Warn(a.file + ": " + warning)
 			}
 		}
 		if wait := fl.start(a); wait != nil {

@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"os/user"
 	"sync"
 	"sync/atomic"
@@ -52,6 +53,8 @@ type Parts struct {
 	Grains  func(minion string) *value.Dict
 	// Begin stores the opening event of a runner or wheel call. Then finish runs it.
 	Begin func(ctx context.Context, kind module.Kind, fun string, args module.Args) (finish func(context.Context) (module.Result, error), err error)
+	// Rejoin waits for the end of an orchestration. It fails for the id of any other call.
+	Rejoin func(ctx context.Context, jid string) (module.Result, error)
 }
 
 // Reactor is the master's reactor. Its methods may be called on any master of a cluster, while [Reactor.Run] runs.
@@ -65,6 +68,8 @@ type Reactor struct {
 
 	set  atomic.Pointer[rules.Set]
 	live atomic.Pointer[session]
+	// recovery is where a recovery from the last checkpoint would begin to read.
+	recovery atomic.Uint64
 
 	editing sync.Mutex // guards what follows, and changes of set
 	source  source
@@ -93,6 +98,7 @@ func New(ctx context.Context, parts Parts) (*Reactor, error) {
 		return nil, err
 	}
 	r.opened = span.Last
+	r.Jobs.KeepFor(r.needed)
 	// A master that begins again within its process has the config of its first start, which may be out of date.
 	if r.Reload(ctx) == nil {
 		return r, nil
@@ -117,12 +123,12 @@ func (r *Reactor) Run(ctx context.Context) error {
 	}
 }
 
-// Behind returns the place in the log up to which events are of no more use to the reactor, if it has a use for any.
-func (r *Reactor) Behind() (seq uint64, reading bool) {
-	if s := r.live.Load(); s != nil {
-		return s.needed.Load(), len(r.set.Load().Rules) > 0
+// needed returns the place in the log after which the reactor may still read.
+func (r *Reactor) needed() uint64 {
+	if len(r.set.Load().Rules) == 0 {
+		return math.MaxUint64
 	}
-	return 0, len(r.set.Load().Rules) > 0
+	return r.recovery.Load()
 }
 
 // current returns the state with all stored events decided. On a master that does not hold the lease, that is the

@@ -16,7 +16,11 @@ import (
 	"natron/reactor/rules"
 )
 
-const catchUpPause = 5 * time.Millisecond
+const (
+	catchUpPause = 5 * time.Millisecond
+	// timerSlack covers the moment between an event's being given its time and its showing in the log.
+	timerSlack = 50 * time.Millisecond
+)
 
 // session is the reactor's state during one hold of its lease. It is its engine's [rules.Sink].
 type session struct {
@@ -27,7 +31,6 @@ type session struct {
 	lanes   lanes
 	repeats lru.Cache[string, *atomic.Int64]
 	logging *rate.Limiter
-	needed  atomic.Uint64 // see [Reactor.Behind]
 
 	sooner, changed chan struct{}
 	saving          sync.Mutex
@@ -171,7 +174,7 @@ func (s *session) keepTime() {
 		s.mu.Unlock()
 		var ring <-chan time.Time
 		if set {
-			ring = time.After(max(time.Until(due), 4*catchUpPause))
+			ring = time.After(max(time.Until(due), 0) + timerSlack)
 		}
 		select {
 		case <-s.life.Done():
@@ -179,7 +182,7 @@ func (s *session) keepTime() {
 		case <-s.sooner:
 		case <-ring:
 			// An event that is stored and not yet decided may be the one that a timer waits for.
-			now := time.Now()
+			now := time.Now().Add(-timerSlack)
 			if _, err := s.catchUp(s.life); err == nil {
 				s.mu.Lock()
 				s.engine.Advance(now)

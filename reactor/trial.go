@@ -176,20 +176,20 @@ func (t *trial) recallJob(jid string) error {
 
 // recallCall learns a call's outcome from its closing event. An orchestration outlives the master, and is awaited.
 func (t *trial) recallCall(earlier attempt) error {
-	read := t.Store.Scan
-	kind, fun, _ := t.action.onMaster()
-	if f := t.Machine.Functions.Find(kind, fun); f != nil && f.Name == "state.orchestrate" {
-		read = t.Store.Follow
+	failed := fmt.Errorf("call %s failed", earlier.jid)
+	closing, err := t.Store.Find(t.life, strings.TrimSuffix(earlier.opening.Tag, "new")+"ret")
+	switch {
+	case err == nil && closing.Data.Get("success") == true:
+		return nil
+	case err == nil && closing.Data.Get("return") != context.Canceled.Error():
+		return failed
 	}
-	outcome := errUnknown
-	query := bus.Query{Globs: []string{strings.TrimSuffix(earlier.opening.Tag, "new") + "ret"}, After: earlier.opening.Seq}
-	if err := read(t.life, query, func(e bus.Event) error {
-		if outcome = nil; e.Data.Get("success") != true {
-			outcome = fmt.Errorf("call %s failed", earlier.jid)
-		}
-		return bus.ErrStop
-	}); err != nil {
-		return fmt.Errorf("%w: %w", errUnknown, err)
+	result, err := t.Rejoin(t.life, earlier.jid)
+	switch {
+	case err != nil:
+		return errUnknown
+	case result.Retcode != 0:
+		return failed
 	}
-	return outcome
+	return nil
 }

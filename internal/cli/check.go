@@ -20,13 +20,15 @@ import (
 	"natron/minion/host"
 	"natron/minion/modules"
 	"natron/orchestrate"
+	"natron/reactor"
 	"natron/runners"
 	"natron/sls/check"
 )
 
 // checkers lists what natron check looks for.
 func checkers() []check.Checker {
-	return append(check.Checkers(), checkBeacons, checkSchedule, orchestrate.Check)
+	all := append([]check.Checker{reactor.CheckRules}, check.Checkers()...)
+	return append(all, checkBeacons, checkSchedule, orchestrate.Check, reactor.CheckFiles)
 }
 
 // checkedModules lists the functions that the files may name.

@@ -3,7 +3,6 @@ package check
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -125,7 +124,6 @@ func (s *Site) Load(ctx context.Context) error {
 		s.trees = append(s.trees, tree)
 	}
 	slices.SortFunc(s.trees, func(a, b *Tree) int { return strings.Compare(string(b.kind), string(a.kind)) })
-	s.loadReactors(s.trees[0])
 	return nil
 }
 
@@ -185,23 +183,11 @@ func (s *Site) add(tree *Tree, file *top.File, kind Kind) *File {
 	return tree.byPath[key]
 }
 
-func (s *Site) loadReactors(states *Tree) {
+// MarkReactors notes that the files which a path, a URL or a glob names are reactor files, and reports whether there
+// are any. Call it before the checkers that read files.
+func (s *Site) MarkReactors(glob string) (found bool) {
+	states := s.trees[0]
 	s.reading = states
-	for _, cfg := range s.Configs {
-		for _, rule := range value.OneOrMany(cfg.Options.Get("reactor")) {
-			tags, _ := rule.(*value.Dict)
-			for _, files := range tags.All() {
-				for _, glob := range value.Strings(files) {
-					if !s.markReactors(states, glob) {
-						s.Report(Error, cfg.ErrorAt(fmt.Errorf("the reactor file %s was not found", glob), "reactor"))
-					}
-				}
-			}
-		}
-	}
-}
-
-func (s *Site) markReactors(states *Tree, glob string) (found bool) {
 	served, env, isServed := parseURL(glob, "base")
 	var paths []string
 	if !isServed {

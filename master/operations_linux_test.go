@@ -24,8 +24,8 @@ var grantedVerbs = map[string]any{
 
 func TestEveryOperationRefusesEveryOtherRole(t *testing.T) {
 	f := fleettest.Start(t, "", "web1")
+	f.Accept("db1", f.Key("minion")) // once: writing it again would cut off the first connection
 	minion := func(id string, hello bus.Hello) *bus.Client {
-		f.Accept(id, f.Key("minion"))
 		identity, err := pki.MinionTLS(id, f.Key("minion"), func(*rsa.PublicKey) error { return nil })
 		if err != nil {
 			t.Fatal(err)

@@ -29,6 +29,7 @@ const (
 
 // record is what lasts of a minion that has been given the fleet key.
 type record struct {
+	ID      string `arg:"id"`
 	Digest  string `arg:"key"`     // of the public key that it was wrapped for
 	Address string `arg:"address"` // of its last proven request
 	// Modern says that it has spoken protocol 3, so that nobody may speak protocol 2 in its name.
@@ -38,11 +39,11 @@ type record struct {
 // storedRoster is one value, so that a thousand sign-ins share a flush of the disk. A crash loses at most changes
 // that are noticed and made again.
 type storedRoster struct {
-	Secret   string            `arg:"secret"` // that session keys are derived from
-	FleetKey string            `arg:"fleet_key"`
-	Made     int               `arg:"made"`  // when the fleet key was, in Unix seconds
-	Stale    bool              `arg:"stale"` // a holder of the fleet key is no longer accepted
-	Records  map[string]record `arg:"minions"`
+	Secret   string   `arg:"secret"` // that session keys are derived from
+	FleetKey string   `arg:"fleet_key"`
+	Made     int      `arg:"made"`    // when the fleet key was, in Unix seconds
+	Stale    bool     `arg:"stale"`   // a holder of the fleet key is no longer accepted
+	Minions  []record `arg:"minions"` // only on its way to or from the disk
 }
 
 // fleetKey is what jobs are sealed with, and the master's signature of it.
@@ -61,6 +62,7 @@ type roster struct {
 
 	mu sync.RWMutex
 	storedRoster
+	records  map[string]record
 	fleetKey fleetKey
 	rotated  time.Time
 	changes  int
@@ -69,13 +71,13 @@ type roster struct {
 }
 
 func openRoster(ctx context.Context, store *bus.Store, b *Bridge) (r *roster, err error) {
-	r = &roster{bridge: b, accepted: map[string]*minion{}}
+	r = &roster{bridge: b, records: map[string]record{}, accepted: map[string]*minion{}}
 	if r.bucket, err = store.Bucket(ctx, "classic", 0); err != nil {
 		return nil, err
 	}
 	stored, _, err := r.bucket.Get(ctx, rosterKey)
 	if errors.Is(err, bus.ErrNotFound) {
-		r.Secret, r.Records, r.Made = rand.Text()+rand.Text(), map[string]record{}, int(time.Now().Unix())
+		r.Secret, r.Made = rand.Text()+rand.Text(), int(time.Now().Unix())
 		r.use(crypt.NewKey())
 		return r, nil
 	}
@@ -93,12 +95,11 @@ func (r *roster) load(stored any) error {
 	if err := module.BindKnown(&r.storedRoster, fields); err != nil {
 		return err
 	}
-	if r.Records == nil {
-		r.Records = map[string]record{}
-	}
-	for _, record := range r.Records {
+	for _, record := range r.Minions {
+		r.records[record.ID] = record
 		r.bridge.addresses.move("", record.Address)
 	}
+	r.Minions = nil
 	key, err := crypt.ParseKey(r.FleetKey)
 	if err == nil {
 		r.use(key)
@@ -126,7 +127,7 @@ func (r *roster) save(ctx context.Context) {
 	}
 	r.mu.RLock()
 	snapshot, changes := r.storedRoster, r.changes
-	snapshot.Records = maps.Clone(r.Records)
+	snapshot.Minions = slices.Collect(maps.Values(r.records))
 	r.mu.RUnlock()
 	if err := r.bucket.Put(context.WithoutCancel(ctx), rosterKey, snapshot); err == nil {
 		r.saved = changes
@@ -138,7 +139,7 @@ func (r *roster) save(ctx context.Context) {
 func (r *roster) record(id string) record {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return r.Records[id]
+	return r.records[id]
 }
 
 func (r *roster) currentKey() fleetKey {
@@ -151,11 +152,11 @@ func (r *roster) currentKey() fleetKey {
 func (r *roster) enrol(m *minion) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.Records[m.id].Digest == m.digest {
+	if r.records[m.id].Digest == m.digest {
 		return false
 	}
 	r.drop(m.id)
-	r.Records[m.id] = record{Digest: m.digest}
+	r.records[m.id] = record{ID: m.id, Digest: m.digest}
 	r.changes++
 	return true
 }
@@ -167,16 +168,16 @@ func (r *roster) heard(m *minion, ip string, modern bool) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if old := r.Records[m.id]; old.Digest == m.digest {
-		r.Records[m.id] = record{m.digest, ip, old.Modern || modern}
+	if old := r.records[m.id]; old.Digest == m.digest {
+		r.records[m.id] = record{m.id, m.digest, ip, old.Modern || modern}
 		r.bridge.addresses.move(old.Address, ip)
 		r.changes++
 	}
 }
 
 func (r *roster) drop(id string) {
-	if old, found := r.Records[id]; found {
-		delete(r.Records, id)
+	if old, found := r.records[id]; found {
+		delete(r.records, id)
 		r.bridge.addresses.move(old.Address, "")
 		r.Stale = r.Stale || r.bridge.Rotate
 		r.changes++
@@ -211,7 +212,7 @@ func (r *roster) recheck(id string) {
 	ids := []string{id}
 	if delete(r.accepted, id); id == "" {
 		clear(r.accepted)
-		ids = slices.Collect(maps.Keys(r.Records))
+		ids = slices.Collect(maps.Keys(r.records))
 	}
 	r.mu.Unlock()
 	for _, id := range ids {
@@ -222,7 +223,7 @@ func (r *roster) recheck(id string) {
 		// A key that cannot be read is not accepted. At worst that costs each minion a sign-in.
 		if m, _ := r.lookup(id); m == nil || m.digest != held {
 			r.mu.Lock()
-			if r.Records[id].Digest == held {
+			if r.records[id].Digest == held {
 				r.drop(id)
 			}
 			r.mu.Unlock()

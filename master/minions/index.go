@@ -209,9 +209,10 @@ func (x *Index) Forget(ctx context.Context, id string) error {
 
 // Run stores changed grains until ctx ends.
 func (x *Index) Run(ctx context.Context) error {
-	for ctx.Err() == nil {
+	for ended := false; !ended; {
 		select {
 		case <-ctx.Done():
+			ended = true
 		case <-x.wake:
 		}
 		x.kinds.save(context.WithoutCancel(ctx), x.log)

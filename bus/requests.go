@@ -8,11 +8,12 @@ import (
 
 // What minions ask of the master.
 const (
-	VerbReady       = "ready"  // [Ready]: the minion can take jobs
-	VerbOutbox      = "outbox" // the minion's clock as a varint, then entries, each a part
-	VerbBeat        = "beat"   // [Beat]
-	VerbJob         = "job"    // [Beat] with one jid. The answer is the whole [Offer], if it still stands
-	VerbPillar      = "pillar" // [PillarRequest]
+	VerbReady       = "ready"        // [Ready]: the minion can take jobs
+	VerbOutbox      = "outbox"       // the minion's clock as a varint, then entries, each a part
+	VerbBeat        = "beat"         // [Beat]
+	VerbJob         = "job"          // [Beat] with one jid. The answer is the whole [Offer], if it still stands
+	VerbPillar      = "pillar"       // [PillarRequest]
+	VerbFileVersion = "file.version" // names the commits that are served now
 	VerbFileEnvs    = "file.envs"
 	VerbFileStat    = "file.stat" // [FileRequest], as the next two
 	VerbFileOpen    = "file.open"
@@ -54,6 +55,8 @@ type FileRequest struct {
 	Env    string `arg:"saltenv"`
 	Path   string `arg:"path"`
 	Hashes bool   `arg:"hashes,omitempty"`
+	// Version, if set, asks for the commits of that answer to [VerbFileVersion].
+	Version string `arg:"version,omitempty"`
 }
 
 // Publish asks for a job.

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"net"
 	"strconv"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -19,22 +18,10 @@ import (
 )
 
 type options struct {
-	Interface   string         `arg:"interface" doc:"the address to listen on"`
-	Port        int            `arg:"ret_port" doc:"the port that minions connect to"`
-	KeySize     int            `arg:"keysize" default:"2048" doc:"the bits of a new master key"`
-	KeepHours   *float64       `arg:"keep_jobs" doc:"the older form of keep_jobs_seconds, in hours"`
-	Keep        *time.Duration `arg:"keep_jobs_seconds" doc:"how long events and jobs are kept; 0 is for as long as there is room; 24 hours by default"`
-	MaxLogBytes int64          `arg:"event_log_max_bytes" doc:"how large the log may grow; by default half of the free disk"`
-}
-
-func (o options) keep() time.Duration {
-	switch {
-	case o.Keep != nil:
-		return *o.Keep
-	case o.KeepHours != nil:
-		return time.Duration(*o.KeepHours * float64(time.Hour))
-	}
-	return 24 * time.Hour
+	Interface   string `arg:"interface" doc:"the address to listen on"`
+	Port        int    `arg:"ret_port" doc:"the port that minions connect to"`
+	KeySize     int    `arg:"keysize" default:"2048" doc:"the bits of a new master key"`
+	MaxLogBytes int64  `arg:"event_log_max_bytes" doc:"how large the log may grow; by default half of the free disk"`
 }
 
 // Run serves until ctx ends. It calls ready, which may be nil, each time that it has begun to take connections.
@@ -54,10 +41,11 @@ func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, ready func()
 
 func serve(ctx context.Context, cfg *config.Config, log *slog.Logger, ready func()) error {
 	var o options
-	if err := cfg.Decode(&o); err != nil {
+	keep, err := cfg.KeepJobs()
+	if err := cmp.Or(err, cfg.Decode(&o)); err != nil {
 		return err
 	}
-	srv, err := server.Start(ctx, server.Options{Node: "master", DataDir: cfg.DataDir(), MaxAge: o.keep(), MaxBytes: o.MaxLogBytes, Log: log})
+	srv, err := server.Start(ctx, server.Options{Node: "master", DataDir: cfg.DataDir(), MaxAge: keep, MaxBytes: o.MaxLogBytes, Log: log})
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package master
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -52,6 +51,7 @@ func newHub(ctx context.Context, cfg *config.Config, log *slog.Logger, srv *serv
 		h.wireOrchestrations,
 		h.wireAccess,
 		h.wireReactor,
+		h.wireReturners,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, err
@@ -62,16 +62,20 @@ func newHub(ctx context.Context, cfg *config.Config, log *slog.Logger, srv *serv
 }
 
 // wireMachine makes the master's own host, on which reactor files and orchestrations are rendered and run.
-func (h *hub) wireMachine(context.Context) error {
-	roots, err := files.NewRoots(h.Config, "file_roots")
+func (h *hub) wireMachine(context.Context) (err error) {
+	if h.Files, err = files.NewServer(h.Config, h.Log); err != nil {
+		return err
+	}
 	functions := module.NewRegistry(slices.Concat(modules.All(), runners.All())...)
 	h.Pillar = pillar.New(h.Config, functions, h.Log)
+	h.Pillar.Files = h.Files.At("")
+	h.parts = append(h.parts, h.Files.Run, h.Pillar.FollowGit)
 	h.Machine = &host.Machine{
 		Config: h.Config, Log: h.Log, Functions: functions,
 		GatherGrains: func() (*value.Dict, error) { return grains.Gather(h.Config) },
-		Link:         host.Link{Files: roots, Pillar: h.Pillar, Master: ownLink{h.Store}},
+		Link:         host.Link{Files: h.Pillar.Files, Pillar: h.Pillar, Master: ownLink{h.Store}},
 	}
-	return cmp.Or(err, h.Pillar.Err())
+	return h.Pillar.Err()
 }
 
 func (h *hub) wireAccess(context.Context) (err error) {

@@ -16,6 +16,7 @@ func (h *hub) operations() []server.Operation {
 		h.ingest.Operation(),
 		server.Op(compile.MasterOptionsVerb, server.Minion, h.stateOptions),
 		server.Op(bus.VerbPillar, server.Minion, h.pillar),
+		server.Op(bus.VerbFileVersion, server.Minion, h.fileVersion),
 		server.Op(bus.VerbFileEnvs, server.Minion, h.fileEnvs),
 		server.Op(bus.VerbFileStat, server.Minion, h.fileStat),
 		server.Op(bus.VerbFileList, server.Minion, h.fileList),

@@ -8,6 +8,7 @@ import (
 	"natron/internal/module"
 	"natron/internal/schedule"
 	"natron/internal/value"
+	"natron/master/returners"
 )
 
 type scheduleOptions struct {
@@ -40,7 +41,12 @@ func (h *hub) wireSchedule(ctx context.Context) error {
 }
 
 func (h *hub) runScheduled(ctx context.Context, job *schedule.Job) {
-	if _, err := h.Call(ctx, module.Runner, job.Function, job.Arguments(), "schedule"); err != nil && ctx.Err() == nil {
+	result, err := h.Call(ctx, module.Runner, job.Function, job.Arguments(), "schedule")
+	if err != nil && ctx.Err() == nil {
 		h.Log.Error("A scheduled job failed", "job", job.Name, "error", err)
+		result = module.Result{Value: err.Error(), Retcode: 1}
 	}
+	returners.Send(ctx, h.Machine, job.Returning().Set("jid", h.Jobs.JIDs.Next()), value.NewDict(
+		"fun", job.Function, "fun_args", job.Arguments().Pack(), "return", result.Value, "retcode", result.Retcode, "success", result.Retcode == 0,
+	))
 }

@@ -43,22 +43,26 @@ func (h *hub) pillar(ctx context.Context, from *server.Peer, req bus.PillarReque
 	})
 }
 
-func (h *hub) fileEnvs(ctx context.Context, _ *server.Peer, _ module.NoArgs) ([]string, error) {
-	return h.Machine.Link.Files.Envs(ctx)
+func (h *hub) fileVersion(ctx context.Context, _ *server.Peer, _ module.NoArgs) (string, error) {
+	return h.Files.Version(ctx)
+}
+
+func (h *hub) fileEnvs(ctx context.Context, _ *server.Peer, req bus.FileRequest) ([]string, error) {
+	return h.Files.At(req.Version).Envs(ctx)
 }
 
 func (h *hub) fileStat(ctx context.Context, _ *server.Peer, req bus.FileRequest) (host.FileInfo, error) {
-	info, err := h.Machine.Link.Files.Stat(ctx, req.Env, req.Path)
+	info, err := h.Files.At(req.Version).Stat(ctx, req.Env, req.Path)
 	return info, forTheWire(err)
 }
 
 func (h *hub) fileList(ctx context.Context, _ *server.Peer, req bus.FileRequest) ([]host.FileInfo, error) {
-	list, err := h.Machine.Link.Files.List(ctx, req.Env, req.Path, req.Hashes)
+	list, err := h.Files.At(req.Version).List(ctx, req.Env, req.Path, req.Hashes)
 	return list, forTheWire(err)
 }
 
 func (h *hub) fileOpen(ctx context.Context, _ *server.Peer, req bus.FileRequest, answer *server.Answer) error {
-	file, err := h.Machine.Link.Files.Open(ctx, req.Env, req.Path)
+	file, err := h.Files.At(req.Version).Open(ctx, req.Env, req.Path)
 	if err != nil {
 		return forTheWire(err)
 	}

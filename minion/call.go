@@ -11,12 +11,14 @@ import (
 	"natron/internal/module"
 	"natron/internal/value"
 	"natron/internal/work"
+	"natron/master/returners"
 	"natron/minion/host"
 )
 
 // Call runs one function as salt-call does. Unless file_client is local it connects to the master beside the
-// daemon, with the same key; it takes no jobs there, and its return goes into the job cache.
-func Call(ctx context.Context, cfg *config.Config, log *slog.Logger, fun string, args module.Args) (module.Result, error) {
+// daemon, with the same key; it takes no jobs there, and its return goes into the job cache. Extra holds
+// further fields of the job, such as ret.
+func Call(ctx context.Context, cfg *config.Config, log *slog.Logger, fun string, args module.Args, extra *value.Dict) (module.Result, error) {
 	m := newMachine(cfg, log)
 	f, err := m.Functions.Lookup(module.Execution, fun)
 	if err != nil {
@@ -29,19 +31,24 @@ func Call(ctx context.Context, cfg *config.Config, log *slog.Logger, fun string,
 			return result, err
 		}
 	}
-	if cfg.Options.Text("file_client") == "local" {
+	load := value.NewDict("jid", job.JID, "fun", fun, "arg", value.Clone(args.Pack())).Update(extra)
+	run := func() (module.Result, error) {
+		result, err := Execute(ctx, m, job)
+		returners.Send(ctx, m, load, returnOf(load, orError(result, err)).Data)
+		return result, err
+	}
+	if isMasterless(cfg) {
 		if err := useOwnTrees(m); err != nil {
 			return module.Result{}, err
 		}
-		return Execute(ctx, m, job)
+		return run()
 	}
 	l, disconnect, err := connectCaller(ctx, m)
 	if err != nil {
 		return module.Result{}, err
 	}
 	defer disconnect()
-	load := value.NewDict("fun", fun, "arg", value.Clone(args.Pack()))
-	result, err := Execute(ctx, m, job)
+	result, err := run()
 	if cfg.Options.Get("pub_ret") != false && ctx.Err() == nil {
 		entry := returnOf(load, orError(result, err))
 		entry.Kind = bus.EntryOwnJob

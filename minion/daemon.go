@@ -84,7 +84,12 @@ func newDaemon(cfg *config.Config, log *slog.Logger, outboxPath string) (d *daem
 		return nil, err
 	}
 	d.link.post = func(_ context.Context, entry bus.Entry) error { return d.outbox.Add(entry) }
-	if d.dialer, err = newDialer(d.Machine); err != nil {
+	if isMasterless(cfg) {
+		outboxPath, err = "", useOwnTrees(d.Machine)
+	} else {
+		d.dialer, err = newDialer(d.Machine)
+	}
+	if err != nil {
 		return nil, err
 	}
 	var limits outbox.Limits
@@ -122,7 +127,13 @@ func (d *daemon) run(ctx context.Context) error {
 	// The connection outlasts the parts, to deliver the returns of the jobs that were cut short.
 	connected, disconnect := context.WithCancel(context.WithoutCancel(ctx))
 	var connection sync.WaitGroup
-	connection.Go(func() { d.stayConnected(connected) })
+	connection.Go(func() {
+		if d.dialer == nil {
+			d.stayAlone(connected)
+		} else {
+			d.stayConnected(connected)
+		}
+	})
 	err := parts.Wait()
 	for deadline := time.Now().Add(flushTimeout); d.link.isUp() && !d.outbox.Empty() && time.Now().Before(deadline); {
 		time.Sleep(flushTimeout / 200)
@@ -130,6 +141,14 @@ func (d *daemon) run(ctx context.Context) error {
 	disconnect()
 	connection.Wait()
 	return err
+}
+
+// stayAlone is for file_client: local. Schedules and startup states run, and there is nobody to tell.
+func (d *daemon) stayAlone(ctx context.Context) {
+	d.joined()
+	for batch, err := d.outbox.Next(ctx); err == nil; batch, err = d.outbox.Next(ctx) {
+		d.outbox.Done(batch)
+	}
 }
 
 // announce fires the start event, once for each run of the daemon, when a reaction to it would find the minion ready.

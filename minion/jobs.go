@@ -9,6 +9,7 @@ import (
 	"natron/bus"
 	"natron/internal/module"
 	"natron/internal/value"
+	"natron/master/returners"
 	"natron/minion/host"
 )
 
@@ -72,7 +73,9 @@ func (d *daemon) start(ctx context.Context, offer bus.Offer) {
 	begun := make(chan struct{})
 	if d.jobs.Go(context.WithValue(ctx, jidKey{}, offer.JID), func(ctx context.Context) {
 		close(begun)
-		d.post(d.runJob(ctx, offer.Load, offer.Reaction))
+		entry := d.runJob(ctx, offer.Load, offer.Reaction)
+		d.post(entry)
+		returners.Send(ctx, d.Machine, offer.Load, entry.Data)
 	}) {
 		<-begun
 	}

@@ -4,13 +4,10 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"fmt"
-	"io"
 	"sync"
 	"time"
 
 	"natron/bus"
-	"natron/internal/module"
 	"natron/internal/value"
 	"natron/minion/host"
 	"natron/sls/compile"
@@ -40,7 +37,7 @@ type link struct {
 
 func newLink(m *host.Machine) (*link, error) {
 	l := &link{turns: make(chan struct{}, maxCalls), connected: make(chan struct{})}
-	m.Link = host.Link{Files: l, Pillar: l, Master: l}
+	m.Link = host.Link{Files: remoteFiles{link: l}, Pillar: l, Master: l}
 	return l, m.Config.Decode(&l.linkOptions)
 }
 
@@ -108,45 +105,6 @@ func (l *link) Compile(ctx context.Context, req host.PillarRequest) (pillar *val
 	request := bus.PillarRequest{Grains: req.Grains, SaltEnv: req.SaltEnv, PillarEnv: req.PillarEnv, Override: req.Override}
 	err = l.read(ctx, bus.VerbPillar, request, &pillar)
 	return pillar, err
-}
-
-// Envs implements [host.Files].
-func (l *link) Envs(ctx context.Context) ([]string, error) {
-	var envs any
-	err := l.read(ctx, bus.VerbFileEnvs, module.NoArgs{}, &envs)
-	return value.Strings(envs), err
-}
-
-// Stat implements [host.Files].
-func (l *link) Stat(ctx context.Context, env, path string) (info host.FileInfo, err error) {
-	err = l.read(ctx, bus.VerbFileStat, bus.FileRequest{Env: env, Path: path}, &info)
-	return info, nameMissing(err, env, path)
-}
-
-// List implements [host.Files].
-func (l *link) List(ctx context.Context, env, dir string, hashes bool) (list []host.FileInfo, err error) {
-	var entries any
-	if err := l.read(ctx, bus.VerbFileList, bus.FileRequest{Env: env, Path: dir, Hashes: hashes}, &entries); err != nil {
-		return nil, nameMissing(err, env, dir)
-	}
-	err = module.Convert(&list, entries)
-	return list, err
-}
-
-// Open implements [host.Files].
-func (l *link) Open(ctx context.Context, env, path string) (file io.ReadCloser, err error) {
-	err = l.retry(ctx, func(c *bus.Client) (err error) {
-		file, err = c.Open(ctx, bus.VerbFileOpen, bus.FileRequest{Env: env, Path: path})
-		return err
-	})
-	return file, nameMissing(err, env, path)
-}
-
-func nameMissing(err error, env, path string) error {
-	if errors.Is(err, bus.ErrNotFound) {
-		return fmt.Errorf("salt://%s in environment '%s': %w", path, env, host.ErrNotFound)
-	}
-	return err
 }
 
 // Request implements [host.Master].

@@ -34,8 +34,12 @@ func Masterless(cfg *config.Config, log *slog.Logger) (*host.Machine, error) {
 	return m, useOwnTrees(m)
 }
 
+func isMasterless(cfg *config.Config) bool {
+	return cfg.Options.Text("file_client") == "local" || cfg.Options.Text("master_type") == "disable"
+}
+
 func useOwnTrees(m *host.Machine) error {
-	roots, err := files.NewRoots(m.Config, "file_roots")
-	m.Link = host.Link{Files: roots, Pillar: pillar.New(m.Config, m.Functions, m.Log)}
+	server, err := files.NewServer(m.Config, m.Log)
+	m.Link = host.Link{Files: server.At(""), Pillar: pillar.New(m.Config, m.Functions, m.Log)}
 	return err
 }

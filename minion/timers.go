@@ -12,6 +12,7 @@ import (
 	"natron/internal/schedule"
 	"natron/internal/value"
 	"natron/internal/work"
+	"natron/master/returners"
 	"natron/minion/host"
 	schedules "natron/minion/modules/schedule"
 )
@@ -55,7 +56,8 @@ func (d *daemon) runOwn(ctx context.Context, fun string, args module.Args, more 
 	load := value.NewDict("jid", d.jids.Next(), "fun", fun, "arg", args.Pack()).Update(more)
 	entry := d.runJob(ctx, load, queued)
 	entry.Kind, entry.JID = bus.EntryOwnJob, ""
-	entry.Data.Update(more)
+	entry.Data.Update(more.Pick("schedule", "metadata"))
+	returners.Send(ctx, d.Machine, load, entry.Data)
 	return entry
 }
 
@@ -71,7 +73,7 @@ func (d *daemon) runSchedule(ctx context.Context) error {
 }
 
 func (d *daemon) runScheduled(ctx context.Context, job *schedule.Job) {
-	more := value.NewDict("schedule", job.Name)
+	more := job.Returning().Set("schedule", job.Name)
 	if job.Metadata != nil {
 		now := time.Now()
 		more.Put("metadata", job.Metadata.Copy().Update(value.NewDict(

@@ -16,7 +16,7 @@ var fileserver = module.New("fileserver",
 	Func("dir_list", listed(func(e host.FileInfo) bool { return e.Mode.IsDir() }), "List its folders.", "salt-run fileserver.dir_list").Refusing("backend"),
 	Func("empty_dir_list", emptyFolders, "List its empty folders.", "salt-run fileserver.empty_dir_list").Refusing("backend"),
 	Func("symlink_list", symlinks, "Return its links, with their targets.", "salt-run fileserver.symlink_list").Refusing("backend"),
-	Func("update", update, "Bring the file server up to date. Folders always are.", "salt-run fileserver.update").Ignoring("backend"),
+	Func("update", update, "Fetch the git remotes now. It fails if one cannot be reached.", "salt-run fileserver.update").Ignoring("backend"),
 	Func("clear_file_list_cache", nothingCached, "Return an empty dict: no listing is ever cached.", "salt-run fileserver.clear_file_list_cache").
 		Ignoring("saltenv", "backend"),
 )
@@ -63,10 +63,8 @@ func symlinks(ctx context.Context, m *Master, a envArgs) (*value.Dict, error) {
 	return links, err
 }
 
-// update checks that every environment can be read.
 func update(ctx context.Context, m *Master, _ module.NoArgs) (bool, error) {
-	_, err := m.Machine.Link.Files.Envs(ctx)
-	return true, err
+	return true, m.Files.Update(ctx)
 }
 
 func nothingCached(context.Context, *Master, module.NoArgs) (*value.Dict, error) { return nil, nil }

@@ -16,6 +16,7 @@ import (
 	"natron/internal/module"
 	"natron/internal/value"
 	"natron/internal/work"
+	"natron/master/files"
 	"natron/master/jobs"
 	"natron/master/keys"
 	"natron/master/mine"
@@ -33,6 +34,7 @@ func All() []module.Module {
 		configModule,
 		event,
 		fileserver,
+		gitPillar,
 		httpModule,
 		jobsModule,
 		keyWheel,
@@ -64,6 +66,7 @@ type Master struct {
 	Jobs       *jobs.Service
 	Mine       *mine.Service
 	Pillar     *pillar.Compiler
+	Files      *files.Server
 	Reactor    *reactor.Reactor
 	// Machine is the master's own host, with its files, its pillar and the functions of every kind.
 	Machine    *host.Machine

@@ -13,6 +13,15 @@ var pillarModule = module.New("pillar",
 	Func("show_top", showTop, "List the pillar files that the top file gives a minion.", "salt-run pillar.show_top web1"),
 )
 
+var gitPillar = module.New("git_pillar",
+	Func("update", updateGitPillar, "Fetch the pillar's git remotes now. It fails if one cannot be reached.", "salt-run git_pillar.update").
+		Ignoring("branch", "repo"),
+)
+
+func updateGitPillar(ctx context.Context, m *Master, _ module.NoArgs) (bool, error) {
+	return true, m.Pillar.UpdateGit(ctx)
+}
+
 type pillarArgs struct {
 	Minion    string      `arg:"minion" default:"*" doc:"the minion's id"`
 	SaltEnv   string      `arg:"saltenv" doc:"the environment of the states"`

@@ -19,6 +19,7 @@ func runCall(ctx context.Context, in *invocation) error {
 	showGrains := in.flags.BoolP("grains", "g", false, "show the grains")
 	showDocs := in.flags.BoolP("doc", "d", false, "show the documentation of a module or function")
 	noParse := in.flags.StringSlice("no-parse", nil, "keywords whose values stay text")
+	extra := in.jobFieldFlags()
 	flags.option("id", "", "id", "the minion id to use")
 	flags.option("master", "", "master", "the master to use")
 	flags.rootOption("file-root", "file_roots")
@@ -48,7 +49,7 @@ func runCall(ctx context.Context, in *invocation) error {
 	if err := out.open(cfg); err != nil {
 		return err
 	}
-	result, err := minion.Call(ctx, cfg, log, words[0], module.ParseWords(words[1:], *noParse))
+	result, err := minion.Call(ctx, cfg, log, words[0], module.ParseWords(words[1:], *noParse), extra)
 	if unknown, ok := errors.AsType[*module.UnknownError](err); ok && unknown.Name == words[0] {
 		return exitError{exitNoFunction, err}
 	} else if err != nil {

@@ -145,7 +145,7 @@ func treesIn(folder string) (states, pillars []string) {
 }
 
 func openSite(ctx context.Context, cfg *config.Config, site *check.Site) error {
-	states, err := files.NewRoots(cfg, "file_roots")
+	states, err := files.NewServer(cfg, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
 	}
@@ -156,7 +156,7 @@ func openSite(ctx context.Context, cfg *config.Config, site *check.Site) error {
 	machine := &host.Machine{
 		Config: cfg, Log: log, Functions: harmless,
 		GatherGrains: func() (*value.Dict, error) { return grains.Gather(cfg) },
-		Link:         host.Link{Files: states, Pillar: pillar.New(cfg, harmless, log)},
+		Link:         host.Link{Files: states.At(""), Pillar: pillar.New(cfg, harmless, log)},
 	}
 	h := machine.NewHost(host.Job{})
 	if _, err := h.Pillar(ctx); err != nil {

@@ -52,6 +52,23 @@ func (t *targetFlags) request(target string) bus.Publish {
 	return request
 }
 
+// jobFieldFlags declares the options that add a field to a job, and returns where those fields will be.
+func (in *invocation) jobFieldFlags() *value.Dict {
+	fields := value.NewDict()
+	for _, flag := range [][3]string{
+		{"metadata", "metadata", "data to attach to the job and its returns"},
+		{"return", "ret", "returners that get the return, divided by commas"},
+		{"return-config", "ret_config", "the profile of their options"},
+		{"return-kwargs", "ret_kwargs", "a dict of their options"},
+	} {
+		in.flags.Func(flag[0], flag[2], func(word string) error {
+			fields.Put(flag[1], module.ParseWord(word))
+			return nil
+		})
+	}
+	return fields
+}
+
 func runSalt(ctx context.Context, in *invocation) error {
 	flags := in.configFlags()
 	target := in.targetFlags()
@@ -61,7 +78,7 @@ func runSalt(ctx context.Context, in *invocation) error {
 	async := in.flags.Bool("async", false, "print the job id, and do not wait")
 	subset := in.flags.Int("subset", 0, "run on only so many of the minions, picked at random")
 	preview := in.flags.Bool("preview-target", false, "list the minions that the target selects, and run nothing")
-	metadata := in.flags.String("metadata", "", "data to attach to the job and its returns")
+	extra := in.jobFieldFlags()
 	noParse := in.flags.StringSlice("no-parse", nil, "keywords whose values stay text")
 	separator := in.flags.String("args-separator", ",", "the word between the arguments of several functions")
 	showDocs := in.flags.BoolP("doc", "d", false, "show the documentation of a module or function")
@@ -80,9 +97,7 @@ func runSalt(ctx context.Context, in *invocation) error {
 	}
 	request := target.request(words[0])
 	request.Timeout, request.Async, request.Subset, request.Preview = time.Duration(*timeout*float64(time.Second)), *async, *subset, *preview
-	if *metadata != "" {
-		request.Extra = value.NewDict("metadata", module.ParseWord(*metadata))
-	}
+	request.Extra = extra
 	if request.Fun, request.Arg, err = parseCall(words[1], words[2:], *separator, *noParse); err != nil {
 		return in.usageError("%v", err)
 	}

@@ -2,9 +2,11 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"natron/internal/module"
 	"natron/internal/value"
@@ -77,4 +79,14 @@ func (c *Config) With(options *value.Dict) *Config {
 	changed := *c
 	changed.Options = c.Options.Copy().Update(options)
 	return &changed
+}
+
+// KeepJobs is how long jobs and events are kept. 0 is for as long as there is room.
+func (c *Config) KeepJobs() (time.Duration, error) {
+	var options struct {
+		Hours float64        `arg:"keep_jobs" default:"24" doc:"the older form of keep_jobs_seconds, in hours"`
+		Keep  *time.Duration `arg:"keep_jobs_seconds" doc:"how long events and jobs are kept"`
+	}
+	err := c.Decode(&options)
+	return *cmp.Or(options.Keep, new(time.Duration(options.Hours*float64(time.Hour)))), err
 }

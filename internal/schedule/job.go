@@ -30,13 +30,15 @@ func IsInternal(name string) bool {
 
 // Job is one checked entry of the schedule.
 type Job struct {
-	Name      string      `arg:"name"`
-	Function  string      `arg:"function,required" alias:"func,fun"`
-	Args      []any       `arg:"args"`
-	Keywords  *value.Dict `arg:"kwargs"`
-	Metadata  *value.Dict `arg:"metadata"`
-	ReturnJob any         `arg:"return_job" default:"true"` // true, false, or Salt's "nocache"
-	Returner  any         `arg:"returner"`
+	Name           string      `arg:"name"`
+	Function       string      `arg:"function,required" alias:"func,fun"`
+	Args           []any       `arg:"args"`
+	Keywords       *value.Dict `arg:"kwargs"`
+	Metadata       *value.Dict `arg:"metadata"`
+	ReturnJob      any         `arg:"return_job" default:"true"` // true, false, or Salt's "nocache"
+	Returners      []string    `arg:"returner,commas"`
+	ReturnConfig   string      `arg:"return_config"`
+	ReturnKeywords *value.Dict `arg:"return_kwargs"`
 	// Unknown holds the keys that have no effect.
 	Unknown *value.Dict `arg:",rest"`
 
@@ -103,9 +105,6 @@ func Parse(name string, schedule, whens *value.Dict) (*Job, error) {
 	j := &Job{}
 	if err := module.Bind(j, fields); err != nil {
 		return nil, err
-	}
-	if value.Truth(j.Returner) {
-		return nil, errors.New("natron does not support 'returner'")
 	}
 	return j, errors.Join(j.timing.check(), j.Range.check(), j.SkipRange.check())
 }
@@ -228,4 +227,9 @@ func (c *crontab) ParseArg(v any) (err error) {
 		return fmt.Errorf("is not a crontab line: %w", err)
 	}
 	return nil
+}
+
+// Returning gives the fields of a job's load that say which returners get its return.
+func (j *Job) Returning() *value.Dict {
+	return value.NewDict("ret", j.Returners, "ret_config", j.ReturnConfig, "ret_kwargs", j.ReturnKeywords)
 }

@@ -23,9 +23,26 @@ type Source func(ctx context.Context, run *Run, settings any, pillar *value.Dict
 
 func builtInSources() map[string]Source {
 	return map[string]Source{
-		"cmd_json": command(value.ParseJSON),
-		"cmd_yaml": command(func(file, text string) (any, error) { return value.ParseYAML(file, text, false) }),
+		"cmd_json":  command(value.ParseJSON),
+		"cmd_yaml":  command(parseYAML),
+		"file_tree": fromFileTree,
+		"git":       fromGit,
+		"http_json": web(value.ParseJSON),
+		"http_yaml": web(parseYAML),
 	}
+}
+
+type parser func(file, text string) (any, error)
+
+func parseYAML(file, text string) (any, error) { return value.ParseYAML(file, text, false) }
+
+func parseMapping(parse parser, text string) (*value.Dict, error) {
+	data, err := parse("its output", text)
+	found, ok := data.(*value.Dict)
+	if err == nil && !ok && value.Truth(data) {
+		err = fmt.Errorf("its output must be a mapping, not a %s", value.TypeName(data))
+	}
+	return found, err
 }
 
 func (r *Run) addExternal(ctx context.Context, pillar *value.Dict) error {
@@ -49,7 +66,7 @@ func (r *Run) addExternal(ctx context.Context, pillar *value.Dict) error {
 }
 
 // command makes a source of a shell command's output. In the command, %s stands for the minion's id.
-func command(parse func(file, text string) (any, error)) Source {
+func command(parse parser) Source {
 	return func(ctx context.Context, run *Run, settings any, _ *value.Dict) (*value.Dict, error) {
 		line, err := commandLine(settings, run.Host.Config.ID)
 		if err != nil {
@@ -60,12 +77,7 @@ func command(parse func(file, text string) (any, error)) Source {
 			out.Stdout = "" // it may be the secrets that were asked for
 			return nil, cmp.Or(err, out.Err())
 		}
-		data, err := parse("its output", out.Stdout)
-		found, ok := data.(*value.Dict)
-		if err == nil && !ok && value.Truth(data) {
-			err = fmt.Errorf("its output must be a mapping, not a %s", value.TypeName(data))
-		}
-		return found, err
+		return parseMapping(parse, out.Stdout)
 	}
 }
 

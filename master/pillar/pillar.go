@@ -19,6 +19,7 @@ import (
 	"natron/internal/value"
 	"natron/internal/version"
 	"natron/master/files"
+	"natron/master/files/gitfs"
 	"natron/minion/host"
 	"natron/sls/top"
 )
@@ -35,7 +36,10 @@ type options struct {
 	Exclude          []string      `arg:"exclude_ext_pillar" doc:"sources to skip"`
 	WithOptions      bool          `arg:"pillar_opts" doc:"put the master's options in every pillar, under master"`
 	SafeErrors       bool          `arg:"pillar_safe_render_error" default:"True" doc:"keep the cause of an error from the minion"`
-	Decrypt          any           `arg:"decrypt_pillar" doc:"not supported"`
+	Decrypt          any           `arg:"decrypt_pillar" doc:"paths whose values are decrypted once the pillar is whole"`
+	DecryptDelimiter string        `arg:"decrypt_pillar_delimiter" default:":" doc:"what divides those paths"`
+	DecryptWith      string        `arg:"decrypt_pillar_default" default:"gpg" doc:"what decrypts them"`
+	GitIncludes      bool          `arg:"git_pillar_includes" default:"True" doc:"a git remote can include from the others of its environment"`
 }
 
 // Compiler is a [host.PillarSource]. Change its fields only before the first compilation.
@@ -53,6 +57,7 @@ type Compiler struct {
 	log       *slog.Logger
 	roots     host.Files
 	err       error
+	git       []*gitfs.Pillar
 	noted     top.Noted
 }
 
@@ -70,8 +75,8 @@ func (c *Compiler) configure() (err error) {
 	if err := value.MergeBy(c.Strategy, value.NewDict(), nil, false); err != nil {
 		return c.config.ErrorAt(err, "pillar_source_merging_strategy")
 	}
-	if value.Truth(c.Decrypt) {
-		return c.config.ErrorAt(errors.New("natron does not support the option 'decrypt_pillar'"), "decrypt_pillar")
+	if err := c.configureGit(); err != nil {
+		return err
 	}
 	if c.Files, err = files.NewRoots(c.config, "file_roots"); err != nil {
 		return err
@@ -158,6 +163,9 @@ func (c *Compiler) compile(ctx context.Context, req host.PillarRequest) (pillar 
 		pillar.Set("master", shown)
 	}
 	run.merge(pillar, req.Override)
+	if err := run.decrypt(ctx, pillar); err != nil {
+		return nil, err
+	}
 	if c.config.Role == config.Master && req.ID != c.config.ID {
 		value.Unmark(pillar) // as Salt's wire does, which makes the yaml filter sort it
 	}

@@ -38,3 +38,21 @@ func ReadServed(ctx context.Context, files Files, env, path string) ([]byte, err
 	defer file.Close()
 	return io.ReadAll(file)
 }
+
+// Pinner is [Files] that can hold still, so that a state run sees one commit of each git remote throughout.
+type Pinner interface {
+	Pin(ctx context.Context) (Files, error)
+}
+
+// PinFiles has the rest of the job see the commits that are served now.
+func (h *Host) PinFiles(ctx context.Context) error {
+	pinner, ok := h.Files.(Pinner)
+	if !ok {
+		return nil
+	}
+	pinned, err := pinner.Pin(ctx)
+	if err == nil {
+		h.Files = pinned
+	}
+	return err
+}

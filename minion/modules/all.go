@@ -2,8 +2,11 @@
 package modules
 
 import (
+	"slices"
+
 	watchers "natron/beacons"
 	"natron/internal/module"
+	"natron/master/returners"
 	"natron/minion/modules/alternatives"
 	"natron/minion/modules/archive"
 	"natron/minion/modules/beacons"
@@ -64,7 +67,7 @@ import (
 
 // All returns the beacons, and then every module in alphabetical order.
 func All() []module.Module {
-	return append(watchers.All(), []module.Module{
+	return slices.Concat(watchers.All(), returners.All(), []module.Module{
 		alternatives.Module,
 		archive.Module,
 		beacons.Module,
@@ -130,5 +133,5 @@ func All() []module.Module {
 		test.Module,
 		timezone.Module,
 		user.Module,
-	}...)
+	})
 }

@@ -38,6 +38,8 @@ func builtIn(name string) Renderer {
 		return OnText(readYAML)
 	case "json":
 		return OnText(readJSON)
+	case "gpg":
+		return runGPG
 	}
 	return nil
 }

@@ -11,15 +11,16 @@ import (
 	"natron/master/files"
 	"natron/minion/host"
 	"natron/minion/modules/internal/lookup"
+	"natron/sls/render"
 )
 
 // Module lists what package pillar offers.
 var Module = module.New("pillar",
 	module.Func("get", get, "Return a value from the pillar that the minion holds.", "salt '*' pillar.get nginx:port 80").Alias("fetch").Harmless(),
 	module.Func("item", item, "Return several values from the pillar that the minion holds.", "salt '*' pillar.item users nginx:port").Harmless(),
-	module.Func("items", items, "Compile the pillar anew, and return it.", "salt '*' pillar.items").Alias("data").Refusing("pillar_enc").Harmless(),
-	module.Func("ls", list, "Compile the pillar anew, and list its keys.", "salt '*' pillar.ls").Refusing("pillar_enc").Harmless(),
-	module.Func("obfuscate", obfuscate, "Compile the pillar anew, and return it with types in place of values.", "salt '*' pillar.obfuscate").Refusing("pillar_enc").Harmless(),
+	module.Func("items", items, "Compile the pillar anew, and return it.", "salt '*' pillar.items").Alias("data").Harmless(),
+	module.Func("ls", list, "Compile the pillar anew, and list its keys.", "salt '*' pillar.ls").Harmless(),
+	module.Func("obfuscate", obfuscate, "Compile the pillar anew, and return it with types in place of values.", "salt '*' pillar.obfuscate").Harmless(),
 	module.Func("raw", raw, "Return the pillar that the minion holds, or one top-level key of it.", "salt '*' pillar.raw").Harmless(),
 	module.Func("keys", keys, "List the keys of a dict in the pillar.", "salt '*' pillar.keys nginx").Harmless(),
 	module.Func("filter_by", filterBy, "Pick the entry of a table whose key matches a pillar value.", "salt '*' pillar.filter_by '{web: 80, db: 5432}' role").Harmless(),
@@ -110,13 +111,19 @@ func item(ctx context.Context, h *host.Host, a itemArgs) (*value.Dict, error) {
 
 type itemsArgs struct {
 	keysArgs
-	Override *value.Dict `arg:"pillar" doc:"data to merge over the result"`
+	Override   *value.Dict `arg:"pillar" doc:"data to merge over the result"`
+	Encryption string      `arg:"pillar_enc" doc:"gpg, if that data is encrypted"`
 	environments
 }
 
 func (a itemsArgs) selected(ctx context.Context, h *host.Host) (*value.Dict, error) {
 	if len(a.Keys) > 0 {
 		return item(ctx, h, itemArgs{a.keysArgs, nil, delimited{":"}, a.environments})
+	}
+	if a.Encryption != "" {
+		if _, err := render.Decrypt(ctx, h.View, a.Encryption, a.Override); err != nil {
+			return nil, err
+		}
 	}
 	return a.compile(ctx, h, a.Override)
 }

@@ -20,9 +20,9 @@ var Module = module.New("state",
 	onTree(module.Func("template_str", templateText, "Apply the text of an SLS.", "salt '*' state.template_str 'a: test.nop'")),
 	onTree(module.Func("high", high, "Apply high data.", `salt '*' state.high '{"vim": {"pkg": ["installed"]}}'`)).Output(""),
 	module.Func("low", low, "Apply one state's low data.",
-		`salt '*' state.low '{"state": "pkg", "fun": "installed", "name": "vim"}'`).Refusing("pillar_enc", "localconfig"),
+		`salt '*' state.low '{"state": "pkg", "fun": "installed", "name": "vim"}'`).Refusing("localconfig"),
 	module.Func("single", single, "Apply one state function; further keywords are its arguments.",
-		"salt '*' state.single pkg.installed name=vim").Refusing("pillar_enc", "localconfig").Output("highstate"),
+		"salt '*' state.single pkg.installed name=vim").Refusing("localconfig").Output("highstate"),
 
 	showing(module.Func("show_top", showTop, "List the SLS files that the top file gives this minion.", "salt '*' state.show_top")),
 	showing(module.Func("show_highstate", showHighstate, "Show the high data of the highstate.", "salt '*' state.show_highstate")),
@@ -48,7 +48,7 @@ var Module = module.New("state",
 )
 
 func compiling(f *module.Function) *module.Function {
-	return f.Refusing("pillar_enc", "localconfig", "cache", "force").Ignoring("env", "cache_name", "orchestration_jid")
+	return f.Refusing("localconfig", "cache", "force").Ignoring("env", "cache_name", "orchestration_jid")
 }
 
 func onTree(f *module.Function) *module.Function { return compiling(f).Output("highstate") }

@@ -10,6 +10,7 @@ import (
 	"natron/internal/value"
 	"natron/minion/host"
 	"natron/sls/compile"
+	"natron/sls/render"
 	"natron/sls/run"
 )
 
@@ -21,6 +22,7 @@ type Common struct {
 	SaltEnv     string      `arg:"saltenv" doc:"the environment of the SLS files"`
 	PillarEnv   string      `arg:"pillarenv" doc:"the environment of the pillar"`
 	Pillar      *value.Dict `arg:"pillar" doc:"data to merge over the pillar, for this run only"`
+	PillarEnc   string      `arg:"pillar_enc" doc:"gpg, if that data is encrypted"`
 	StateEvents *bool       `arg:"state_events" doc:"send an event after each state"`
 	Mock        bool        `arg:"mock" doc:"work through the states without calling them"`
 	Rest        *value.Dict `arg:",rest"`
@@ -122,6 +124,9 @@ func withSession(ctx context.Context, h *host.Host, a Common, do work) (module.R
 func newSession(ctx context.Context, caller *host.Host, a Common) (*session, error) {
 	s := &session{Host: caller.NewHost(caller.Job)}
 	s.Link = caller.Link
+	if err := s.PinFiles(ctx); err != nil {
+		return nil, err
+	}
 	own := *s.Config
 	own.Options, s.Config = own.Options.Copy(), &own
 	if s.Master != nil {
@@ -133,6 +138,11 @@ func newSession(ctx context.Context, caller *host.Host, a Common) (*session, err
 		own.Options.Update(compile.MasterOptions(theirs))
 	}
 	var err error
+	if a.PillarEnc != "" {
+		if _, err := render.Decrypt(ctx, s.View, a.PillarEnc, a.Pillar); err != nil {
+			return nil, err
+		}
+	}
 	if s.Compiler, err = compile.New(s.View); err != nil {
 		return nil, err
 	}

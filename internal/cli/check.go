@@ -127,6 +127,7 @@ func aimAt(cfg *config.Config, path string) (string, error) {
 		folder = filepath.Dir(path)
 	}
 	states, pillars := treesIn(folder)
+	cfg.Options.Set("fileserver_backend", "roots")
 	cfg.Options.Set("file_roots", value.NewDict("base", states)).Set("pillar_roots", value.NewDict("base", pillars))
 	return path, nil
 }
@@ -164,7 +165,7 @@ func openSite(ctx context.Context, cfg *config.Config, site *check.Site) error {
 		cause, _, _ := strings.Cut(err.Error(), "\n")
 		site.Report(check.Unjudged, fmt.Errorf("files are rendered with an empty pillar: %s", cause))
 	}
-	site.States, site.View = states, h.View
+	site.States, site.View = states.At(""), h.View
 	return site.Load(ctx)
 }
 

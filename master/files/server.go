@@ -136,3 +136,6 @@ func (t Tree) Open(ctx context.Context, env, path string) (io.ReadCloser, error)
 func (t Tree) List(ctx context.Context, env, dir string, hashes bool) ([]host.FileInfo, error) {
 	return with(ctx, t, func(tree host.Files) ([]host.FileInfo, error) { return tree.List(ctx, env, dir, hashes) })
 }
+
+// Folders returns an environment's folders in file_roots.
+func (t Tree) Folders(env string) []string { return t.server.roots.Folders(env) }

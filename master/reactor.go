@@ -2,7 +2,6 @@ package master
 
 import (
 	"context"
-	"math"
 	"os"
 	"os/signal"
 	"syscall"
@@ -25,12 +24,6 @@ func (h *hub) wireReactor(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	h.Jobs.KeepFor(func() uint64 {
-		if seq, reading := h.Reactor.Behind(); reading {
-			return seq
-		}
-		return math.MaxUint64
-	})
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	h.parts = append(h.parts, h.Reactor.Run, func(ctx context.Context) error {

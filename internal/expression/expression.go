@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/expr-lang/expr"
+	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/types"
 	"github.com/expr-lang/expr/vm"
@@ -21,7 +22,6 @@ import (
 type Expr struct {
 	source  string
 	program *vm.Program
-	reads   *usage
 }
 
 // Vars gives the value of a name. It is asked only for the names that the expression reads.
@@ -33,12 +33,16 @@ func Compile(source string, names ...string) (*Expr, error) {
 	for _, name := range names {
 		env[name] = types.Any
 	}
+	finder := &pathFinder{names: names, paths: map[ast.Node]path{}, env: &ast.IdentifierNode{Value: "$env"}}
 	// The clock is left out, so that the same events always give the same decisions.
-	program, err := expr.Compile(source, expr.Env(env), expr.DisableBuiltin("now"))
+	program, err := expr.Compile(source, expr.Env(env), expr.DisableBuiltin("now"), expr.Function(readName, read), expr.Patch(finder))
+	if err == nil && finder.usesEnv {
+		err = errors.New("unknown name $env")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("is not an expression over %s: %w", strings.Join(names, ", "), oneLine(err))
 	}
-	return &Expr{source, program, usageOf(program.Node(), names)}, nil
+	return &Expr{source, program}, nil
 }
 
 // String is the expression as it was written.
@@ -46,11 +50,7 @@ func (e *Expr) String() string { return e.source }
 
 // Eval returns the result in expr's own types: maps and slices, not dicts and lists.
 func (e *Expr) Eval(vars Vars) (any, error) {
-	env := make(map[string]any, len(e.reads.keys))
-	for name, read := range e.reads.keys {
-		env[name] = read.convert(vars(name))
-	}
-	result, err := expr.Run(e.program, env)
+	result, err := expr.Run(e.program, vars)
 	if err != nil {
 		return nil, fmt.Errorf("`%s` failed: %w", e.source, oneLine(err))
 	}

@@ -61,12 +61,15 @@ func newHub(ctx context.Context, cfg *config.Config, log *slog.Logger, srv *serv
 	return h, nil
 }
 
+// Modules lists the functions of every kind that a master has.
+func Modules() []module.Module { return slices.Concat(modules.All(), runners.All()) }
+
 // wireMachine makes the master's own host, on which reactor files and orchestrations are rendered and run.
 func (h *hub) wireMachine(context.Context) (err error) {
 	if h.Files, err = files.NewServer(h.Config, h.Log); err != nil {
 		return err
 	}
-	functions := module.NewRegistry(slices.Concat(modules.All(), runners.All())...)
+	functions := module.NewRegistry(Modules()...)
 	h.Pillar = pillar.New(h.Config, functions, h.Log)
 	h.Pillar.Files = h.Files.At("")
 	h.parts = append(h.parts, h.Files.Run, h.Pillar.FollowGit)

@@ -94,6 +94,8 @@ type StepProgress struct {
 	RollingBack bool              `value:"rolling_back,omitempty"`
 	Minions     map[string]Stage  `value:"minions,omitempty"`
 	Failures    map[string]string `value:"failures,omitempty"`
+	// WaveOf has each minion whose wave has begun.
+	WaveOf map[string]int `value:"wave_of,omitempty"`
 }
 
 // Ended reports whether nothing more will happen.
@@ -143,6 +145,12 @@ func (s *StepProgress) apply(kind string, data *value.Dict) {
 		s.Reason = data.Text("reason")
 	case kindWave:
 		s.Wave, s.Waves, s.RollingBack = data.Int("wave"), data.Int("waves"), data.Get("rollback") == true
+		if s.WaveOf == nil {
+			s.WaveOf = map[string]int{}
+		}
+		for _, id := range value.Strings(data.Get("minions")) {
+			s.WaveOf[id] = s.Wave
+		}
 	case kindMinion:
 		for _, id := range value.Strings(data.Get("minions")) {
 			s.move(id, Stage(data.Text("stage")), data.Text("reason"))

@@ -33,7 +33,17 @@ var keyWheel = module.New("key",
 
 var minionsWheel = module.New("minions",
 	Wheel("connected", connectedMinions, "List the minions that are connected."),
+	Wheel("connections", connections, "Give each connected minion's address, and whether it is a classic one."),
 )
+
+func connections(_ context.Context, m *Master, _ module.NoArgs) (*value.Dict, error) {
+	all := value.NewDict()
+	for _, id := range m.Minions.Connected() {
+		c, _ := m.Minions.Connection(id)
+		all.Put(id, value.NewDict("address", c.Address, "classic", c.Classic))
+	}
+	return all, nil
+}
 
 func connectedMinions(_ context.Context, m *Master, _ module.NoArgs) ([]string, error) {
 	return m.Minions.Connected(), nil

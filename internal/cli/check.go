@@ -14,14 +14,13 @@ import (
 	"natron/internal/module"
 	"natron/internal/output"
 	"natron/internal/value"
+	"natron/master"
 	"natron/master/files"
 	"natron/master/pillar"
 	"natron/minion/grains"
 	"natron/minion/host"
-	"natron/minion/modules"
 	"natron/orchestrate"
 	"natron/reactor"
-	"natron/runners"
 	"natron/sls/check"
 )
 
@@ -30,9 +29,6 @@ func checkers() []check.Checker {
 	all := append([]check.Checker{reactor.CheckRules}, check.Checkers()...)
 	return append(all, checkBeacons, checkSchedule, orchestrate.Check, reactor.CheckFiles)
 }
-
-// checkedModules lists the functions that the files may name.
-func checkedModules() []module.Module { return slices.Concat(modules.All(), runners.All()) }
 
 func runCheck(ctx context.Context, in *invocation) error {
 	flags := in.configFlags()
@@ -45,7 +41,7 @@ func runCheck(ctx context.Context, in *invocation) error {
 	if len(paths) > 1 {
 		return in.usageError("name at most one path")
 	}
-	site := &check.Site{Functions: module.NewRegistry(checkedModules()...)}
+	site := &check.Site{Functions: module.NewRegistry(master.Modules()...)}
 	cfg, err := loadCheckedConfigs(flags, site)
 	if err != nil {
 		return err

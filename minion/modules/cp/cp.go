@@ -41,7 +41,7 @@ var Module = module.New("cp",
 	module.Func("list_states", listStates, "List the SLS names that the file server has.", "salt '*' cp.list_states").Harmless(),
 	module.Func("list_minion", listCached, "List the salt:// files in the minion's cache.", "salt '*' cp.list_minion").Harmless(),
 	module.Func("recv", receive, "Write files that came with the job; salt-cp calls it.", "salt '*' cp.recv '{motd: hello}' /etc"),
-	module.Func("recv_chunked", receiveChunk, "Write a piece of a file; salt-cp --chunked calls it.", "salt '*' cp.recv_chunked /tmp/a aGk= compressed=False"),
+	module.Func("recv_chunked", receiveChunk, "Write a piece of a file; salt-cp --chunked calls it.", "salt '*' cp.recv_chunked /tmp/a aGkK compressed=False"),
 	module.Func("push", push, "Send a file to the master's cache; it needs file_recv there.", "salt '*' cp.push /etc/fstab"),
 	module.Func("push_dir", pushFolder, "Send the files below a folder to the master's cache.", "salt '*' cp.push_dir /etc/nginx glob='*.conf'"),
 )

@@ -62,7 +62,7 @@ func readers() []*module.Function {
 		module.Func("diskusage", diskUsage, "Add up the sizes of the files below a path.", "salt '*' file.diskusage /var/log"),
 		module.Func("get_hash", getHash, "Return a file's hash.", "salt '*' file.get_hash /etc/passwd").Ignoring("chunk_size"),
 		module.Func("get_sum", getSum, "Return a file's hash, or 'File not found'.", "salt '*' file.get_sum /etc/passwd sha512"),
-		module.Func("check_hash", checkHash, "Say whether a file has a hash.", "salt '*' file.check_hash /etc/motd md5=d41d8cd98f00b204e9800998ecf8427e"),
+		module.Func("check_hash", checkHash, "Say whether a file has a hash.", "salt '*' file.check_hash /etc/motd md5:d41d8cd98f00b204e9800998ecf8427e"),
 		module.Func("get_source_sum", getSourceSum, "Work out the hash that a source_hash stands for.", "salt '*' file.get_source_sum /tmp/app.tgz source_hash=salt://app/SUMS"),
 		module.Func("get_diff", getDiff, "Compare two files or URLs.", "salt '*' file.get_diff /etc/motd salt://motd"),
 		module.Func("search", search, "Say whether a regular expression matches in a file.", "salt '*' file.search /etc/hosts '^127'").Ignoring("bufsize"),

@@ -1,0 +1,1 @@
+"""The Python side of natron. The daemon calls the functions of these modules by name."""

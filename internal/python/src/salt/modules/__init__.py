@@ -1,0 +1,1 @@
+"""The execution modules that extensions import directly."""

@@ -91,6 +91,7 @@ type definition struct {
 	Options
 	Settings *value.Dict `arg:",rest"`
 
+	written  any
 	watch    watchFunc
 	warnings []string
 }
@@ -102,7 +103,7 @@ func Check(ctx context.Context, functions *module.Registry, name string, setting
 }
 
 func define(ctx context.Context, functions *module.Registry, name string, settings any) (*definition, error) {
-	d := &definition{}
+	d := &definition{written: settings}
 	if name == "loadavg" {
 		settings = fromLoadavg(settings)
 	}
@@ -117,6 +118,10 @@ func define(ctx context.Context, functions *module.Registry, name string, settin
 		d.Module = name
 	}
 	f := functions.Find(module.Beacon, d.Module+suffix)
+	if f == nil && functions.Claimed(module.Beacon, d.Module) {
+		_, err := functions.Lookup(module.Beacon, d.Module+suffix)
+		return d, err
+	}
 	if f == nil {
 		return d, fmt.Errorf("there is no beacon '%s'; the beacons are %s", d.Module, strings.Join(Available(functions), ", "))
 	}

@@ -97,9 +97,8 @@ func (l *loop) start(ctx context.Context, name string, settings any) (stop func(
 // run begins a beacon anew after a failure, at growing intervals.
 func (l *loop) run(ctx context.Context, r *Run, settings any) {
 	for pause := time.Second; ; pause = min(2*pause, time.Minute) {
-		d, err := define(ctx, r.Functions, r.name, settings)
-		if err != nil || !d.Enabled {
-			r.Report(err)
+		d := awaitDefinition(ctx, r, settings)
+		if d == nil || !d.Enabled {
 			return
 		}
 		for _, warning := range d.warnings {
@@ -108,7 +107,7 @@ func (l *loop) run(ctx context.Context, r *Run, settings any) {
 		if r.Options = d.Options; r.Interval == 0 {
 			r.Interval = max(l.Interval, time.Millisecond)
 		}
-		err = watchSafely(ctx, r, d.watch)
+		err := watchSafely(ctx, r, d.watch)
 		if r.Ready(); ctx.Err() != nil {
 			return
 		}
@@ -118,6 +117,27 @@ func (l *loop) run(ctx context.Context, r *Run, settings any) {
 		}
 		if r.Report(err); work.Sleep(ctx, pause) != nil {
 			return
+		}
+	}
+}
+
+// awaitDefinition tries again after each sync, which may bring or mend a user's own beacon. It gives nil in the end.
+func awaitDefinition(ctx context.Context, r *Run, settings any) *definition {
+	for {
+		var reloaded <-chan struct{}
+		if overlay := r.Functions.Overlay(); overlay != nil {
+			reloaded = overlay.Reloaded()
+		}
+		d, err := define(ctx, r.Functions, r.name, settings)
+		if err == nil {
+			return d
+		}
+		r.Report(err)
+		r.Ready()
+		select {
+		case <-reloaded:
+		case <-ctx.Done():
+			return nil
 		}
 	}
 }

@@ -19,9 +19,9 @@ import (
 	"natron/master/keys"
 	"natron/master/minions"
 	"natron/master/pillar"
-	"natron/minion/grains"
 	"natron/minion/host"
 	"natron/minion/modules"
+	"natron/minion/modules/extension"
 	"natron/runners"
 	"natron/sls/compile"
 )
@@ -50,6 +50,7 @@ func newHub(ctx context.Context, cfg *config.Config, log *slog.Logger, srv *serv
 		h.wireSchedule,
 		h.wireOrchestrations,
 		h.wireAccess,
+		h.wireExtensions,
 		h.wireReactor,
 		h.wireReturners,
 	} {
@@ -69,15 +70,13 @@ func (h *hub) wireMachine(context.Context) (err error) {
 	if h.Files, err = files.NewServer(h.Config, h.Log); err != nil {
 		return err
 	}
-	functions := module.NewRegistry(Modules()...)
-	h.Pillar = pillar.New(h.Config, functions, h.Log)
+	h.Machine = &host.Machine{Config: h.Config, Log: h.Log, Functions: module.NewRegistry(Modules()...)}
+	extensions := extension.Attach(h.Machine)
+	h.Pillar = pillar.New(h.Config, extensions.ForPillar(), h.Log)
 	h.Pillar.Files = h.Files.At("")
 	h.parts = append(h.parts, h.Files.Run, h.Pillar.FollowGit)
-	h.Machine = &host.Machine{
-		Config: h.Config, Log: h.Log, Functions: functions,
-		GatherGrains: func() (*value.Dict, error) { return grains.Gather(h.Config) },
-		Link:         host.Link{Files: h.Pillar.Files, Pillar: h.Pillar, Master: ownLink{h.Store}},
-	}
+	h.Machine.GatherGrains = extensions.GatherGrains
+	h.Machine.Link = host.Link{Files: h.Pillar.Files, Pillar: h.Pillar, Master: ownLink{h.Store}}
 	return h.Pillar.Err()
 }
 

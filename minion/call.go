@@ -20,13 +20,16 @@ import (
 // further fields of the job, such as ret.
 func Call(ctx context.Context, cfg *config.Config, log *slog.Logger, fun string, args module.Args, extra *value.Dict) (module.Result, error) {
 	m := newMachine(cfg, log)
-	f, err := m.Functions.Lookup(module.Execution, fun)
-	if err != nil {
+	// A user's file cannot load before there is a link.
+	f := builtIn().Find(module.Execution, fun)
+	if f == nil && !m.Functions.Claimed(module.Execution, fun) && !m.Functions.Claimed(module.State, fun) {
+		_, err := builtIn().Lookup(module.Execution, fun)
 		return module.Result{}, err
 	}
 	job := host.Job{JID: new(bus.JIDs).Next(), Fun: fun, Args: args}
 	defer besideDaemon(ctx, m)()
-	if f.OnDaemon {
+	defer callerExtensions(ctx, m)()
+	if f != nil && f.OnDaemon {
 		if result, err := m.Daemon(ctx, job); !errors.Is(err, host.ErrNoDaemon) {
 			return result, err
 		}

@@ -47,6 +47,7 @@ func (d *daemon) parts() []func(context.Context) error {
 		d.takeOffers,
 		d.serveControl,
 		d.runBeacons,
+		d.runEngines,
 		d.followPillar,
 		d.runSchedule,
 		d.afterStart(d.applyStartupStates),

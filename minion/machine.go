@@ -9,12 +9,11 @@ import (
 
 	"natron/internal/config"
 	"natron/internal/module"
-	"natron/internal/value"
 	"natron/master/files"
 	"natron/master/pillar"
-	"natron/minion/grains"
 	"natron/minion/host"
 	"natron/minion/modules"
+	"natron/minion/modules/extension"
 )
 
 // builtIn never changes, so all the minions of a process share it.
@@ -22,10 +21,9 @@ var builtIn = sync.OnceValue(func() *module.Registry { return module.NewRegistry
 
 // newMachine has everything but a link.
 func newMachine(cfg *config.Config, log *slog.Logger) *host.Machine {
-	return &host.Machine{
-		Config: cfg, Log: log, Functions: builtIn(),
-		GatherGrains: func() (*value.Dict, error) { return grains.Gather(cfg) },
-	}
+	m := &host.Machine{Config: cfg, Log: log, Functions: builtIn()}
+	m.GatherGrains = extension.Attach(m).GatherGrains
+	return m
 }
 
 // Masterless makes a machine that reads its own file_roots and pillar_roots.
@@ -39,7 +37,14 @@ func isMasterless(cfg *config.Config) bool {
 }
 
 func useOwnTrees(m *host.Machine) error {
+	set, err := extension.Of(m)
+	if err != nil {
+		return err
+	}
+	if err := set.Err(); err != nil {
+		return err
+	}
 	server, err := files.NewServer(m.Config, m.Log)
-	m.Link = host.Link{Files: server.At(""), Pillar: pillar.New(m.Config, m.Functions, m.Log)}
+	m.Link = host.Link{Files: server.At(""), Pillar: pillar.New(m.Config, set.ForPillar(), m.Log)}
 	return err
 }

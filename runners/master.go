@@ -48,6 +48,7 @@ func All() []module.Module {
 		reactorModule,
 		rolloutModule,
 		saltModule,
+		saltutil,
 		stateEvent,
 		stateOrchestrate,
 		test,

@@ -19,6 +19,7 @@ import (
 	"natron/master/pillar"
 	"natron/minion/grains"
 	"natron/minion/host"
+	"natron/minion/modules/extension"
 	"natron/orchestrate"
 	"natron/reactor"
 	"natron/sls/check"
@@ -27,7 +28,7 @@ import (
 // checkers lists what natron check looks for.
 func checkers() []check.Checker {
 	all := append([]check.Checker{reactor.CheckRules}, check.Checkers()...)
-	return append(all, checkBeacons, checkSchedule, orchestrate.Check, reactor.CheckFiles)
+	return append(all, checkBeacons, extension.Check, checkSchedule, orchestrate.Check, reactor.CheckFiles)
 }
 
 func runCheck(ctx context.Context, in *invocation) error {
@@ -149,7 +150,9 @@ func openSite(ctx context.Context, cfg *config.Config, site *check.Site) error {
 	if site.Pillars, err = files.NewRoots(cfg, "pillar_roots"); err != nil {
 		return err
 	}
-	log, harmless := slog.New(slog.DiscardHandler), check.Harmless(site.Functions)
+	log := slog.New(slog.DiscardHandler)
+	site.Functions = extension.Survey(cfg, log, site.Functions)
+	harmless := check.Harmless(site.Functions)
 	machine := &host.Machine{
 		Config: cfg, Log: log, Functions: harmless,
 		GatherGrains: func() (*value.Dict, error) { return grains.Gather(cfg) },

@@ -17,6 +17,9 @@ const (
 	// Renderer functions are NAME.render, a stage of a pipe, and NAME.template, an engine for `template: NAME`.
 	// They work on a *render.Run, and take the stage's input.
 	Renderer Kind = "renderer"
+	// PillarSource functions are NAME.ext_pillar. They work on a *host.Host, and take the minion's id, the pillar so
+	// far and their settings.
+	PillarSource Kind = "ext_pillar source"
 )
 
 // Overlay is the functions that users add to one machine. Unlike a registry's own, they change while it runs.
@@ -33,6 +36,8 @@ type Overlay interface {
 	Explain(kind Kind, name string) string
 	// Reload makes later calls load the files anew.
 	Reload()
+	// Reloaded returns a channel that is closed at the next Reload.
+	Reloaded() <-chan struct{}
 }
 
 // With returns the registry's own functions under an overlay, which wins over them. The overlay may be nil.
@@ -51,7 +56,12 @@ func (r *Registry) Overlay() Overlay {
 // Harmless reports whether an execution function is known to be ReadOnly. It never waits for a user's file.
 func (r *Registry) Harmless(name string) bool {
 	f := r.functions()[key{Execution, name}]
-	return f != nil && f.ReadOnly && (r.overlay == nil || !r.overlay.Claims(Execution, name))
+	return f != nil && f.ReadOnly && !r.Claimed(Execution, name)
+}
+
+// Claimed reports, without waiting, whether a user's file may define a function.
+func (r *Registry) Claimed(kind Kind, name string) bool {
+	return r.Overlay() != nil && r.overlay.Claims(kind, name)
 }
 
 // Signature describes a function that is not written in Go.

@@ -23,7 +23,8 @@ import (
 var source embed.FS
 
 // loader runs the first frame. It first drops the working folder from the path, since that may be anyone's.
-const loader = "import sys;sys.path[:]=filter(None,sys.path);i=sys.stdin.buffer;exec(i.read(int.from_bytes(i.read(4),'big'))) # natron"
+const loader = "import sys;sys.path[:]=filter(None,sys.path);import os;natron=open(os.dup(0),'rb');" +
+	"exec(natron.read(int.from_bytes(natron.read(4),'big')))"
 
 // grace is how long a process has to end by itself, and how long its last output is awaited.
 const grace = 200 * time.Millisecond

@@ -52,6 +52,9 @@ func (r *Run) addExternal(ctx context.Context, pillar *value.Dict) error {
 				continue
 			}
 			source := r.Sources[name]
+			if r.functions.Claimed(module.PillarSource, name) {
+				source = r.usersOwn(name, source)
+			}
 			if source == nil {
 				return &partError{"ext_pillar '" + name + "'", errors.New("natron does not support this source")}
 			}
@@ -63,6 +66,37 @@ func (r *Run) addExternal(ctx context.Context, pillar *value.Dict) error {
 		}
 	}
 	return nil
+}
+
+// usersOwn makes a source of a user's Python. Its settings are keywords if they are a mapping, as in Salt.
+func (r *Run) usersOwn(name string, builtIn Source) Source {
+	f, err := r.functions.Lookup(module.PillarSource, name+".ext_pillar")
+	if err != nil && builtIn != nil && !r.functions.Overlay().Hides(module.PillarSource, name) {
+		return builtIn
+	}
+	return func(ctx context.Context, run *Run, settings any, pillar *value.Dict) (*value.Dict, error) {
+		if err != nil {
+			return nil, err
+		}
+		args := module.Positional(run.Host.Config.ID, pillar)
+		if items, isList := value.Items(settings); isList {
+			args.Positional = append(args.Positional, items...)
+		} else if args.Named, _ = settings.(*value.Dict); args.Named == nil {
+			args.Positional = append(args.Positional, settings)
+		}
+		ctx, cancel := context.WithTimeoutCause(ctx, commandTimeout, fmt.Errorf("it ran for more than %s", commandTimeout))
+		defer cancel()
+		result, err := f.Call(ctx, run.Host, args)
+		return asMapping("what it returns", result.Value, err)
+	}
+}
+
+func asMapping(what string, data any, err error) (*value.Dict, error) {
+	found, ok := data.(*value.Dict)
+	if err == nil && !ok && value.Truth(data) {
+		err = fmt.Errorf("%s must be a mapping, not a %s", what, value.TypeName(data))
+	}
+	return found, err
 }
 
 // command makes a source of a shell command's output. In the command, %s stands for the minion's id.

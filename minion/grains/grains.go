@@ -31,6 +31,11 @@ type options struct {
 
 // Gather returns the core grains, overlaid by the grains file and then by the grains option.
 func Gather(cfg *config.Config) (*value.Dict, error) {
+	return GatherWith(cfg, func(*value.Dict, func(*value.Dict)) {})
+}
+
+// GatherWith is [Gather] with custom grains, which rank above the core ones and below the others.
+func GatherWith(cfg *config.Config, custom func(soFar *value.Dict, add func(*value.Dict))) (*value.Dict, error) {
 	var o options
 	if err := cfg.Decode(&o); err != nil {
 		return nil, err
@@ -50,6 +55,7 @@ func Gather(cfg *config.Config) (*value.Dict, error) {
 	if err := addNetwork(grains, "/", dnsCache{filepath.Join(cfg.CacheDir, "fqdn.json"), askDNS}, o.Reverse); err != nil {
 		return nil, err
 	}
+	custom(grains, func(more *value.Dict) { o.overlay(grains, more) })
 	o.overlay(grains, static)
 	for _, name := range grains.Keys() {
 		if slices.ContainsFunc(o.Blacklist, func(expr string) bool { return blocks(expr, name) }) {

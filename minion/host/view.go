@@ -175,8 +175,13 @@ func (v *View) Call(ctx context.Context, name string, args module.Args) (module.
 	if err != nil {
 		return module.Result{}, err
 	}
+	return v.CallFunction(ctx, f, args)
+}
+
+// CallFunction is [View.Call] for a function that has been looked up.
+func (v *View) CallFunction(ctx context.Context, f *module.Function, args module.Args) (module.Result, error) {
 	if f.EvenNested && v.Daemon != nil {
-		if result, err := v.Daemon(ctx, Job{JID: v.Job.JID, Fun: name, Args: args}); !errors.Is(err, ErrNoDaemon) {
+		if result, err := v.Daemon(ctx, Job{JID: v.Job.JID, Fun: f.Name, Args: args}); !errors.Is(err, ErrNoDaemon) {
 			return result, err
 		}
 	}

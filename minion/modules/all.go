@@ -116,6 +116,7 @@ func All() []module.Module {
 		ps.Module,
 		publish.Module,
 		random.Module,
+		saltutil.Extensions,
 		saltutil.Module,
 		schedule.Module,
 		schedule.States,

@@ -100,6 +100,9 @@ func Harmless(all *module.Registry) *module.Registry {
 		f.Name, f.Aliases = name, nil
 		harmless.Functions = append(harmless.Functions, &f)
 	}
+	for _, name := range all.Names(module.Renderer) {
+		harmless.Functions = append(harmless.Functions, module.Define(module.Renderer, name, refuse, ""))
+	}
 	return module.NewRegistry(harmless)
 }
 

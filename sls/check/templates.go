@@ -30,7 +30,7 @@ func (s *Site) inspect(ctx context.Context, f *File) {
 		f.broken = true
 	}
 	for _, renderer := range found.Renderers {
-		if (*host.Part[render.Renderers](s.View.Machine))[renderer.Name] == nil {
+		if (*host.Part[render.Renderers](s.View.Machine))[renderer.Name] == nil && s.Functions.Find(module.Renderer, renderer.Name+".render") == nil {
 			s.Report(Error, f.Fault(renderer.Line, fmt.Errorf("natron does not support the renderer '%s'", renderer.Name)))
 			f.broken = true
 		}

@@ -119,13 +119,16 @@ func find(v *host.View, name string) (Renderer, error) {
 	if len(allowed) > 0 && !slices.Contains(allowed, name) || slices.Contains(denied, name) {
 		return nil, fmt.Errorf("renderer_whitelist or renderer_blacklist forbids the renderer '%s'", name)
 	}
+	if own := registered(v, name+".render"); own != nil {
+		return own, nil
+	}
 	if added := (*host.Part[Renderers](v.Machine))[name]; added != nil {
 		return added, nil
 	}
 	if renderer := builtIn(name); renderer != nil {
 		return renderer, nil
 	}
-	return nil, unknownRenderer(name)
+	return nil, missingRenderer(v, name)
 }
 
 func unknownRenderer(name string) error {

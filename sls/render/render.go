@@ -38,7 +38,7 @@ func Data(ctx context.Context, v *host.View, src Source) (any, error) {
 func Text(ctx context.Context, v *host.View, engine string, src Source) (string, error) {
 	r := &Run{View: v, Source: src}
 	if engine != "jinja" {
-		return "", r.fail(0, unknownRenderer(engine))
+		return r.foreignText(ctx, engine)
 	}
 	return r.jinja(ctx, src.Text, false)
 }

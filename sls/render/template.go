@@ -48,9 +48,8 @@ func (r *Run) jinja(ctx context.Context, text string, inSLS bool) (string, error
 	}
 	t.Path = r.Source.Path
 	s.setNames(sls, inSLS || sls != "")
-	limit := cmp.Or(time.Duration(config.Int("template_timeout"))*time.Second, templateTime)
 	var cancel func()
-	s.ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("the template ran for more than %s (template_timeout)", limit))
+	s.ctx, cancel = r.limited(ctx)
 	defer cancel()
 	env := jinja.Environment{
 		Lax: value.Truth(config.Get("allow_undefined")), Guard: r.guard,

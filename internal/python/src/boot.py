@@ -43,6 +43,7 @@ class Importer:
         exec(compile(self.sources[origin], "<" + origin + ">", "exec"), vars(module))
 
 
-importer = Importer(sys.stdin.buffer.read(int.from_bytes(sys.stdin.buffer.read(4), "big")).decode())
+requests = globals()["natron"]  # the command line opened it
+importer = Importer(requests.read(int.from_bytes(requests.read(4), "big")).decode())
 sys.meta_path.insert(0, importer)
-import_module("natron.link").serve()
+import_module("natron.link").serve(requests)

@@ -113,7 +113,7 @@ func applyTop(ctx context.Context, h *host.Host, a topArgs) (module.Result, erro
 		} else if err := s.refuseDisabled("highstate"); err != nil {
 			return module.Result{}, err
 		}
-		matches, err := s.Top(ctx, s.options.SaltEnv)
+		matches, err := s.highstateMatches(ctx)
 		if err != nil {
 			return module.Result{}, err
 		}

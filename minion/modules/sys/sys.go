@@ -24,7 +24,12 @@ var Module = module.New("sys",
 	module.Func("state_argspec", describing(module.State, Argspec), "Describe the arguments of states.", "salt '*' sys.state_argspec file.managed").Harmless(),
 	module.Func("list_state_functions", listFunctions(module.State), "List states.", "salt '*' sys.list_state_functions file").Harmless(),
 	module.Func("list_state_modules", listModules(module.State), "List the modules that have states.", "salt '*' sys.list_state_modules").Harmless(),
+	module.Func("reload_modules", reload, "Load the synced extensions anew.", "salt '*' sys.reload_modules").Daemon(),
 )
+
+func reload(ctx context.Context, h *host.Host, _ module.NoArgs) (module.Result, error) {
+	return h.Call(ctx, "saltutil.refresh_modules", module.Args{})
+}
 
 type args struct {
 	Names []string `arg:"module,variadic" doc:"modules, functions or globs; all unless given"`

@@ -128,22 +128,20 @@ class _Logger(logging.Logger):
     garbage = profile = trace
 
 
-def _take_standard_streams() -> BinaryIO:
+def _take_standard_streams() -> None:
     """Move the protocol out of the way of what users' code and its children read and print."""
-    requests = os.fdopen(os.dup(0), "rb")
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr = io.TextIOWrapper(
         os.fdopen(os.dup(2), "wb", buffering=0), encoding="utf-8", errors="backslashreplace", write_through=True
     )
-    return requests
 
 
-def serve() -> None:
+def serve(requests: BinaryIO) -> None:
     """Answer calls until the daemon hangs up."""
     for_main: "queue.Queue[Message]" = queue.Queue()
-    requests = _take_standard_streams()
+    _take_standard_streams()
     logging.setLoggerClass(_Logger)
     logging.root.addHandler(_ToDaemon())
     lease, folder, environment, umask = None, os.getcwd(), dict(os.environ), os.umask(0o077)

@@ -9,7 +9,7 @@ from typing import Any, Dict, Iterator, List, Optional, Tuple
 
 from natron import link, pyobjects
 
-Finding = Tuple[str, int, str]  # severity, line, message
+Finding = Tuple[str, int, str]
 
 
 def _literal(tree: ast.Module, name: str) -> Any:
@@ -107,13 +107,14 @@ def _inspect(node: ast.AST, guarded: bool, package_only: bool, folder: str) -> I
         yield from _inspect(child, guarded or tried, package_only, folder)
 
 
-def findings(folder: str, path: str, text: str) -> List[Finding]:
+def findings(folder: str, path: str, text: str) -> List[Dict[str, Any]]:
     """List what a file uses and would not find. Folder is empty for an SLS, in which salt is also the functions."""
     before = list(sys.path)
     sys.path += [*link.ask("path"), os.path.dirname(path)]
     try:
-        return list(_inspect(ast.parse(pyobjects.SALT_IMPORT.sub("", text), path), False, bool(folder), folder))
+        found = list(_inspect(ast.parse(pyobjects.SALT_IMPORT.sub("", text), path), False, bool(folder), folder))
     except SyntaxError as error:
-        return [("error", error.lineno or 0, f"SyntaxError: {error.msg}")]
+        found = [("error", error.lineno or 0, f"SyntaxError: {error.msg}")]
     finally:
         sys.path[:] = before
+    return [{"severity": severity, "line": line, "message": message} for severity, line, message in found]

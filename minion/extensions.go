@@ -16,6 +16,9 @@ func (d *daemon) runEngines(ctx context.Context) error {
 		return err
 	}
 	run, err := set.Engines(func(ctx context.Context, tag string, data *value.Dict) error {
+		if d.Link.Master == nil {
+			return host.ErrNoMaster
+		}
 		return d.Link.Master.Send(ctx, tag, data)
 	})
 	if err != nil {

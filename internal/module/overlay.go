@@ -20,6 +20,8 @@ const (
 	// PillarSource functions are NAME.ext_pillar. They work on a *host.Host, and take the minion's id, the pillar so
 	// far and their settings.
 	PillarSource Kind = "ext_pillar source"
+	// Proxy functions are those of a user's proxy module, such as NAME.init. They work on a *host.Host.
+	Proxy Kind = "proxy function"
 )
 
 // Overlay is the functions that users add to one machine. Unlike a registry's own, they change while it runs.

@@ -38,11 +38,7 @@ func parseYAML(file, text string) (any, error) { return value.ParseYAML(file, te
 
 func parseMapping(parse parser, text string) (*value.Dict, error) {
 	data, err := parse("its output", text)
-	found, ok := data.(*value.Dict)
-	if err == nil && !ok && value.Truth(data) {
-		err = fmt.Errorf("its output must be a mapping, not a %s", value.TypeName(data))
-	}
-	return found, err
+	return asMapping("its output", data, err)
 }
 
 func (r *Run) addExternal(ctx context.Context, pillar *value.Dict) error {

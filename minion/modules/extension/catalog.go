@@ -41,6 +41,8 @@ func folderOf(kind module.Kind) folder {
 		return renderers
 	case module.PillarSource:
 		return pillars
+	case module.Proxy:
+		return proxies
 	}
 	return ""
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // maxOffersAtOnce is how many jobs share one sync of the outbox.
-const maxOffersAtOnce = 64
+const maxOffersAtOnce = 512
 
 const (
 	interruptedText = "The job was interrupted: the minion stopped while it ran. What it did is unknown."

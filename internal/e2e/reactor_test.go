@@ -192,3 +192,23 @@ func TestKillsChangeNoAction(t *testing.T) {
 	}
 	t.Log(len(calm), "actions in each run, and those of the timed rules")
 }
+
+// One minion's events are each answered by a job on it. Master and minion share the process, and so a profile.
+func BenchmarkReactions(b *testing.B) {
+	const events = 2000
+	f := fleettest.Start(b, "minion_event_rate: 1000000\nreactor: ['load/*': '@DIR@/echo.sls']", "web1")
+	f.Write("echo.sls", "echo:\n  local.file.touch:\n    - tgt: {{ data.id }}\n    - arg: ['@DIR@/touched']")
+	f.Write("salt/storm.sls", fmt.Sprintf("{%% for n in range(%d) %%}{%% do salt['event.send']('load/' ~ n) %%}{%% endfor %%}", events))
+	var after uint64
+	for b.Loop() {
+		f.Salt("web1", "state.apply", "storm")
+		left := events
+		f.Await(after, "salt/job/*/ret/*", func(e bus.Event) bool {
+			if after = e.Seq; e.Cause.Seq != 0 {
+				left--
+			}
+			return left == 0
+		})
+	}
+	b.ReportMetric(float64(b.N)*events/b.Elapsed().Seconds(), "reactions/s")
+}

@@ -81,6 +81,7 @@ type Job struct {
 	service  *Service
 	offer    bus.Offer
 	encoded  []byte // the offer as it is sent, which for a large one lacks the load
+	timeout  time.Duration
 	deadline time.Time
 	stored   chan struct{}
 	storeErr error
@@ -101,6 +102,7 @@ func (s *Service) newJob(req Request, load *value.Dict, to audience, resumed boo
 	if req.Timeout == 0 {
 		req.Timeout = s.Timeout
 	}
+	j.timeout = req.Timeout
 	if j.deadline = time.Now().Add(req.Timeout); req.Patient && j.deadline.Before(s.graceUntil) {
 		j.deadline = s.graceUntil
 	}

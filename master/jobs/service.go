@@ -51,13 +51,14 @@ type Service struct {
 	mu      sync.Mutex
 	active  map[string]*Job
 	offered map[string]map[*Job]struct{} // by minion: the jobs that it has not acknowledged
+	taking  map[string]time.Time         // by minion that has such jobs: when it last acknowledged one
 }
 
 // New makes a service that offers jobs to native minions with send.
 func New(ctx context.Context, cfg *config.Config, store *bus.Store, index *minions.Index, send func(id string, offer []byte), log *slog.Logger) (*Service, error) {
 	s := &Service{
 		store: store, minions: index, send: send, log: log, past: &lru.Cache[string, *audience]{Limit: 128},
-		active: map[string]*Job{}, offered: map[string]map[*Job]struct{}{},
+		active: map[string]*Job{}, offered: map[string]map[*Job]struct{}{}, taking: map[string]time.Time{},
 	}
 	span, err := store.Span(ctx)
 	if span.Last > 0 {
@@ -90,7 +91,7 @@ type Request struct {
 	Gather time.Duration
 	// Patient marks the job of a reaction or an orchestration, which does not time out just after a restart.
 	Patient bool
-	// Reaction makes a state run wait its turn on a busy minion.
+	// Reaction makes a state run wait its turn on a busy minion, and the timeout run only while the minion takes no offer.
 	Reaction bool
 }
 

@@ -24,6 +24,9 @@ func (s *Service) activate(j *Job) {
 		return
 	}
 	s.active[j.JID] = j
+	if j.offer.Reaction { // in a storm it may have waited long for the disk
+		j.deadline = latest(j.deadline, time.Now().Add(j.timeout))
+	}
 	j.timer = time.AfterFunc(time.Until(j.deadline), func() { s.review(j) })
 	s.activateClassic(j)
 	for _, id := range j.IDs {
@@ -71,6 +74,7 @@ func (s *Service) Beat(id string, jids []string) {
 func (s *Service) confirm(j *Job, id string) bool {
 	_, open := j.heard[id]
 	if open {
+		s.noteTaking(j, id)
 		j.heard[id] = time.Now()
 		delete(j.classic, id)
 		s.withdraw(j, id)
@@ -78,9 +82,24 @@ func (s *Service) confirm(j *Job, id string) bool {
 	return open
 }
 
+// noteTaking is for a sign that a minion has a job.
+func (s *Service) noteTaking(j *Job, id string) {
+	if _, offered := s.offered[id][j]; offered {
+		s.taking[id] = time.Now()
+	}
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
 func (s *Service) withdraw(j *Job, id string) {
 	if delete(s.offered[id], j); len(s.offered[id]) == 0 {
 		delete(s.offered, id)
+		delete(s.taking, id)
 	}
 }
 
@@ -89,6 +108,7 @@ func (s *Service) Returned(event bus.Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if j := s.active[event.Data.Text("jid")]; j != nil {
+		s.noteTaking(j, event.Data.Text("id"))
 		s.end(j, EndingOf(event))
 	}
 }
@@ -141,14 +161,18 @@ func (s *Service) due(j *Job, id string, heard time.Time) (time.Time, Fate) {
 		return j.dueClassic(target, heard)
 	}
 	_, connected := s.minions.Connection(id)
+	deadline := j.deadline
+	if j.offer.Reaction { // it waits its turn while the minion is still taking the offers before it
+		deadline = latest(deadline, s.taking[id].Add(j.timeout))
+	}
 	switch {
 	case !heard.IsZero():
 		return heard.Add(missedBeats * s.Heartbeat), LostContact
 	case j.offer.Resumed:
 		// It may have taken the job from the master's earlier life.
-		return j.deadline.Add(ackGrace), LostContact
+		return deadline.Add(ackGrace), LostContact
 	case connected:
-		return j.deadline.Add(ackGrace), NeverReceived
+		return deadline.Add(ackGrace), NeverReceived
 	}
-	return j.deadline, NeverReceived
+	return deadline, NeverReceived
 }

@@ -19,9 +19,10 @@ import (
 const (
 	signInTimeout = 30 * time.Second
 	// maxSigningIn bounds the memory that peers without a key can take. A connection that has said nothing does not count.
-	maxSigningIn = 1024
-	maxWaiting   = 20_000
-	probeTimeout = 3 * time.Second
+	maxSigningIn   = 1024
+	crowdedTimeout = 3 * time.Second
+	maxWaiting     = 20_000
+	probeTimeout   = 3 * time.Second
 
 	firstByteTLS    = 0x16
 	firstByteZeroMQ = 0xff
@@ -109,6 +110,7 @@ func (g *gate) shakeHands(ctx context.Context, raw net.Conn) (in signIn, err err
 	case <-ctx.Done():
 		return in, ctx.Err()
 	}
+	defer g.hurry(raw)()
 	metered := &meteredConn{raw, bus.MaxGreeting}
 	in.records = &corkedConn{Conn: metered}
 	in.conn = tls.Server(in.records, g.TLS)
@@ -123,6 +125,25 @@ func (g *gate) shakeHands(ctx context.Context, raw net.Conn) (in signIn, err err
 	in.claim.AutosignGrains, in.claim.Again = in.hello.AutosignGrains, in.hello.Again
 	metered.allowance = -1
 	return in, err
+}
+
+// hurry cuts off a handshake that is slow while others wait for its place, so that silent peers cannot shut the gate.
+func (g *gate) hurry(conn net.Conn) (done func()) {
+	finished := make(chan struct{})
+	late := time.AfterFunc(crowdedTimeout, func() {
+		for len(g.signingIn) < maxSigningIn {
+			select {
+			case <-finished:
+				return
+			case <-time.After(crowdedTimeout / 10):
+			}
+		}
+		_ = conn.Close()
+	})
+	return func() {
+		late.Stop()
+		close(finished)
+	}
 }
 
 func (g *gate) serveMinion(ctx context.Context, raw net.Conn) error {

@@ -81,7 +81,9 @@ func (t *peerTable) add(ctx context.Context, from bus.Sender, role Role) *Peer {
 }
 
 func (t *peerTable) remove(p *Peer) {
+	p.mu.Lock() // no call begins once this has returned
 	p.cut()
+	p.mu.Unlock()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.admitted, p.number)

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,9 @@ import (
 	"natron/internal/value"
 	"natron/master/minions"
 )
+
+// adoptedTags opens the jobs that minions begin themselves, for which Salt's readers expect no salt/job/JID/new.
+const adoptedTags = "natron/job"
 
 // Record is a job as the log has it.
 type Record struct {
@@ -36,6 +40,9 @@ func (s *Service) Lookup(ctx context.Context, jid string) (Record, error) {
 		return Record{}, fmt.Errorf("%w: %w", bus.ErrNotFound, err)
 	}
 	event, err := s.store.Find(ctx, openingTag(jid))
+	if errors.Is(err, bus.ErrNotFound) {
+		event, err = s.store.Find(ctx, adoptedTags+"/"+jid+"/new")
+	}
 	if err != nil {
 		return Record{}, err
 	}
@@ -70,7 +77,23 @@ func (s *Service) Returns(ctx context.Context, jid string, handle func(bus.Event
 
 // List passes each job stored since a time, which may be zero, to handle, oldest first.
 func (s *Service) List(ctx context.Context, since time.Time, handle func(Record) error) error {
-	return s.store.ScanSiblings(ctx, "salt/job", "new", bus.Query{Since: since}, func(e bus.Event) error { return handle(recordOf(e)) })
+	var records []Record
+	for _, prefix := range []string{"salt/job", adoptedTags} {
+		err := s.store.ScanSiblings(ctx, prefix, "new", bus.Query{Since: since}, func(e bus.Event) error {
+			records = append(records, recordOf(e))
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	slices.SortFunc(records, func(a, b Record) int { return cmp.Compare(a.Seq, b.Seq) })
+	for _, record := range records {
+		if err := handle(record); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Sent implements server.Jobs.
@@ -101,7 +124,7 @@ func (s *Service) audienceOf(ctx context.Context, jid string) (*audience, error)
 // Adopt implements server.Jobs.
 func (s *Service) Adopt(minion string, returned *value.Dict) (string, bus.Event) {
 	jid := s.JIDs.Next()
-	return jid, bus.Event{Tag: openingTag(jid), Data: value.NewDict(
+	return jid, bus.Event{Tag: adoptedTags + "/" + jid + "/new", Data: value.NewDict(
 		"jid", jid, "tgt_type", "glob", "tgt", minion, "user", "minion:"+minion, "fun", returned.Get("fun"),
 		"arg", value.OneOrMany(returned.Get("fun_args")), "minions", []string{minion}, "missing", []string{},
 	)}

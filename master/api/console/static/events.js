@@ -8,7 +8,7 @@ const spans = { "5m": "the last 5 minutes", "1h": "the last hour", "6h": "the la
 
 // Each job has three opening events, and this page's own questions are runner calls.
 const isRoutine = ({ tag, data }) =>
-  /^(\d{20}|salt\/job\/\d+\/publish|minion\/refresh\/.*|minion_start)$/.test(tag) ||
+  /^(\d{20}|salt\/job\/\d+\/publish|natron\/job\/.*|minion\/refresh\/.*|minion_start)$/.test(tag) ||
   /^(runner\.(rollout\.(list|status)|reactor\.(status|dead|trace)|manage\.present|jobs\.list_.*|cache\.grains)|wheel\.(key\.list_all|minions\..*))$/.test(data.fun);
 
 function summary({ tag, data }) {

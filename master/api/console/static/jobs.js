@@ -61,7 +61,7 @@ export function jobs() {
   };
   // New jobs come with their opening events, so the log is listed only once.
   const wants = ({ tag, data }) => {
-    if (/^salt\/job\/\d+\/new$/.test(tag)) all = [{ JID: data.jid, Function: data.fun, Target: data.tgt, User: data.user }, ...all.slice(0, mostJobs)];
+    if (/^(salt|natron)\/job\/\d+\/new$/.test(tag)) all = [{ JID: data.jid, Function: data.fun, Target: data.tgt, User: data.user }, ...all.slice(0, mostJobs)];
     return tag.endsWith("/new");
   };
   let listed;

@@ -23,12 +23,21 @@ type frame struct {
 	services func() python.Handler
 }
 
+// pillarKey marks the calls that compile pillar.
+type pillarKey struct{}
+
 // call runs a function of the embedded Python for a job, with keywords and their values.
 func (c *catalog) call(ctx context.Context, h *host.Host, name string, pairs ...any) (any, error) {
 	return c.callOn(ctx, func() *host.Host { return h }, name, pairs...)
 }
 
 func (c *catalog) callOn(ctx context.Context, job func() *host.Host, name string, pairs ...any) (any, error) {
+	if c.use == forPillar && ctx.Value(pillarKey{}) == nil {
+		// The job's own process may be loading this very file, whose __virtual__ has asked for the pillar.
+		var end func()
+		ctx, end = c.pool().Begin(context.WithValue(context.WithValue(ctx, pillarKey{}, true), loadingKey{}, nil))
+		defer end()
+	}
 	f := &frame{c, job, sync.OnceValue(func() python.Handler { return c.Services(job().Job) })}
 	return c.pool().Call(ctx, name, value.NewDict(pairs...), f.serve)
 }

@@ -52,19 +52,20 @@ func (c *claims) take(ctx context.Context, owner string, ids []string) error {
 	}
 }
 
-func (c *claims) release(owner string) {
+// release reports whether the owner had a claim.
+func (c *claims) release(owner string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	ids, held := c.owned[owner]
-	if !held {
-		return
+	ids := c.owned[owner]
+	if delete(c.owned, owner); len(ids) == 0 {
+		return false
 	}
 	for _, id := range ids {
 		if c.holders[id]--; c.holders[id] == 0 {
 			delete(c.holders, id)
 		}
 	}
-	delete(c.owned, owner)
 	close(c.released)
 	c.released = make(chan struct{})
+	return true
 }

@@ -78,8 +78,7 @@ func (r *rollout) admit(ctx context.Context, p *pass, wave int) (bool, error) {
 
 // unclaim keeps the claim of a wave that the master's stopping cuts short.
 func (r *rollout) unclaim(ctx context.Context, p *pass) {
-	if ctx.Err() == nil {
+	if ctx.Err() == nil && r.claims.release(r.JID+r.key+p.name) {
 		r.journal.note(claimNotes+r.key+p.name, []string{})
-		r.claims.release(r.JID + r.key + p.name)
 	}
 }

@@ -41,8 +41,9 @@ func (t *Terminal) steering(fun, jid string) bus.Run {
 	return request
 }
 
+// masterGone takes every error for that but the master's own answer: one that dies in a handshake shows in many ways.
 func masterGone(err error) bool {
-	return errors.Is(err, bus.ErrDisconnected) || errors.Is(err, bus.ErrNoMaster) || errors.Is(err, bus.ErrStopped)
+	return err != nil && (!errors.As(err, new(*bus.RemoteError)) || errors.Is(err, bus.ErrStopped))
 }
 
 // watch has the master make the command's call, which starts an orchestration or follows that of jid, and waits for

@@ -46,7 +46,10 @@ func newClient(conn net.Conn, reader *bufio.Reader, welcome Welcome) (*Client, e
 		nats.ClosedHandler(func(*nats.Conn) { close(c.closed) }),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // each also fails the call that it concerns
 	)
-	return c, err
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrDisconnected, err)
+	}
+	return c, nil
 }
 
 // Close ends the connection.

@@ -121,20 +121,39 @@ func (j *journal) sync(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 	j.mu.Lock()
-	page := slices.Clone(j.pending)
+	notes := slices.Clone(j.pending)
 	j.mu.Unlock()
-	if len(page) == 0 {
+	return j.write(ctx, notes)
+}
+
+// write stores the first pending notes as one page, or as several if they are too large for that.
+func (j *journal) write(ctx context.Context, notes []any) error {
+	if len(notes) == 0 {
 		return context.Cause(ctx)
 	}
-	err := persist(ctx, j.shelf.log, func() error { return j.shelf.put(ctx, j.dir+"/"+strconv.Itoa(j.pages), value.NewList(page...)) })
+	err := persist(ctx, j.shelf.log, func() error { return j.shelf.put(ctx, j.dir+"/"+strconv.Itoa(j.pages), value.NewList(notes...)) })
+	if half := len(notes) / 4 * 2; errors.Is(err, value.ErrTooLargeToSend) && half > 0 {
+		if err := j.write(ctx, notes[:half]); err != nil {
+			return err
+		}
+		return j.write(ctx, notes[half:])
+	}
 	if err != nil {
 		return err
 	}
 	j.pages++
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.pending = j.pending[len(page):]
+	j.pending = j.pending[len(notes):]
 	return nil
+}
+
+// storable returns v, or else why it is left out: a result past the limit must not end a run half done.
+func storable(v any) any {
+	if _, err := value.Pack(v); err != nil {
+		return value.NewDict("left out", err.Error())
+	}
+	return v
 }
 
 // persist tries to use the store until it works: a full disk holds a run up, and does not end it half done.

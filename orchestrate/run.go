@@ -202,7 +202,7 @@ func (r *run) Begin(ctx context.Context, c *compile.Chunk) error {
 
 // End implements [engine.Journal].
 func (r *run) End(ctx context.Context, c *compile.Chunk, result *value.Dict) error {
-	r.journal.note(resultNotes+c.Tag(), result)
+	r.journal.note(resultNotes+c.Tag(), result.Copy().Set("changes", storable(result.Get("changes"))))
 	if result.Get("result") == false {
 		r.announceStep(ctx, c, Failed, result.Text("comment"))
 	} else {
@@ -245,7 +245,7 @@ func (r *run) finish(ctx context.Context, o outcome) error {
 	if err := r.journal.sync(ctx); err != nil {
 		return err
 	}
-	record := r.Plan.Record.Copy().Set("return", r.result().Value).Set("success", !o.Failed)
+	record := r.Plan.Record.Copy().Set("return", storable(r.result().Value)).Set("success", !o.Failed)
 	err := persist(ctx, r.Log, func() error {
 		_, err := r.Store.Append(ctx, done, bus.Event{Tag: "salt/run/" + r.JID + "/ret", Data: record, ID: r.JID + "/ret"})
 		return err

@@ -120,6 +120,7 @@ func (r *run) pauseAndWait(ctx context.Context, reason string) error {
 func (r *run) pause(ctx context.Context, reason string) error {
 	return r.change(ctx, func() error {
 		if r.control.Aborted == "" {
+			r.Log.Warn("An orchestration has paused and needs an operator; see rollout.status", "jid", r.JID, "sls", r.SLS)
 			r.control.Paused = reason
 		}
 		return nil

@@ -24,6 +24,9 @@ var stateOrchestrate = module.New("state",
 		`salt-run state.orchestrate_high '{test.ping: {salt.function: [{tgt: "*"}]}}'`).Ignoring("queue").Terminal(),
 	Func("orchestrate_show_sls", orchestrateShow, "Show what an orchestration's files render to.",
 		"salt-run state.orchestrate_show_sls orch.web").Alias("orch_show_sls").Refusing("pillar_enc"),
+	Func("pause", pauseRollout, "The same as rollout.pause.", "salt-run state.pause"+exampleJID).Alias("set_pause").Refusing("state_id", "duration"),
+	Func("resume", resumeRollout, "The same as rollout.resume.", "salt-run state.resume"+exampleJID).Alias("rm_pause").Refusing("state_id"),
+	Func("soft_kill", softKill, "The same as rollout.abort with rollback=False.", "salt-run state.soft_kill"+exampleJID).Refusing("state_id"),
 )
 
 type orchestrateArgs struct {

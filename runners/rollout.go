@@ -58,3 +58,7 @@ type abortArgs struct {
 func abortRollout(ctx context.Context, m *Master, a abortArgs) (bool, error) {
 	return true, m.Orchestrations.Abort(ctx, a.JID, m.User, a.Rollback)
 }
+
+func softKill(ctx context.Context, m *Master, a rolloutArgs) (bool, error) {
+	return abortRollout(ctx, m, abortArgs{rolloutArgs: a})
+}

@@ -60,21 +60,21 @@ func (s *scene) frame(width, height int) []line {
 	return lines
 }
 
-// inFocus returns the steps whose minions are shown: those under way, or else the last that failed or ran.
+// inFocus returns the steps whose minions are shown: those under way, or else the one that says most.
 func (s *scene) inFocus() (numbers []int) {
-	for _, state := range []orchestrate.State{orchestrate.Running, orchestrate.Failed, orchestrate.Succeeded} {
-		for i, step := range s.Steps {
-			if step.State == state && (state == orchestrate.Running || len(step.Minions) > 0) {
-				numbers = append(numbers, i)
-			}
-		}
-		if len(numbers) > 0 && state == orchestrate.Running {
-			return numbers
-		} else if len(numbers) > 0 {
-			return numbers[len(numbers)-1:]
+	weight := func(step *orchestrate.StepProgress) []int { return []int{len(step.Failures), len(step.Minions)} }
+	heaviest := -1
+	for i, step := range s.Steps {
+		if step.State == orchestrate.Running {
+			numbers = append(numbers, i)
+		} else if len(step.Minions) > 0 && (heaviest < 0 || slices.Compare(weight(step), weight(s.Steps[heaviest])) >= 0) {
+			heaviest = i
 		}
 	}
-	return nil
+	if len(numbers) == 0 && heaviest >= 0 && s.Ended() {
+		return []int{heaviest}
+	}
+	return numbers
 }
 
 func (s *scene) steps(width, height int) (lines []line) {

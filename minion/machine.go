@@ -5,6 +5,7 @@ package minion
 
 import (
 	"log/slog"
+	"slices"
 	"sync"
 
 	"natron/internal/config"
@@ -14,10 +15,13 @@ import (
 	"natron/minion/host"
 	"natron/minion/modules"
 	"natron/minion/modules/extension"
+	"natron/orchestrate"
 )
 
 // builtIn never changes, so all the minions of a process share it.
-var builtIn = sync.OnceValue(func() *module.Registry { return module.NewRegistry(modules.All()...) })
+var builtIn = sync.OnceValue(func() *module.Registry {
+	return module.NewRegistry(slices.Concat(modules.All(), orchestrate.Masterless())...)
+})
 
 // newMachine has everything but a link.
 func newMachine(cfg *config.Config, log *slog.Logger) *host.Machine {

@@ -68,7 +68,8 @@ var errNoStates = errors.New("there is nothing to apply: give sls, top or highst
 
 func (a StateArgs) given() bool { return a.Highstate || a.Top != "" || len(a.SLS) > 0 }
 
-func (s *step) stateAction(a StateArgs, test *bool) action {
+// action queues the run, unless it says otherwise, if a reaction is its cause.
+func (a StateArgs) action(test *bool, reacting bool) action {
 	named := value.NewDict()
 	act := action{fun: "state.highstate", args: module.Args{Named: named}, states: true}
 	switch {
@@ -87,7 +88,7 @@ func (s *step) stateAction(a StateArgs, test *bool) action {
 		}
 	}
 	if a.Queue == nil {
-		a.Queue = s.reacting() && !a.Concurrent
+		a.Queue = reacting && !a.Concurrent
 	}
 	named.Set("queue", a.Queue).Set("concurrent", a.Concurrent)
 	return act

@@ -89,12 +89,12 @@ func (f Fleet) Batch(ctx context.Context, b Batch) error {
 	}.run(ctx)
 }
 
-// patience says how long a group's job is offered. Minions that have been away since the batch began share one
+// patience says how long a group's job is offered. Native minions that have been away since the batch began share one
 // timeout, or a hundred of them would hold it up a hundred times.
 func (f Fleet) patience(all []string, timeout time.Duration) func(ids []string) time.Duration {
 	deadline, awayAtStart := time.Now().Add(timeout), map[string]bool{}
 	for _, id := range all {
-		awayAtStart[id] = f.away(id)
+		awayAtStart[id] = f.away(id) && f.Minions.Kind(id) == minions.Native // the presence of others is a guess
 	}
 	return func(ids []string) time.Duration {
 		if slices.ContainsFunc(ids, func(id string) bool { return !awayAtStart[id] || !f.away(id) }) {

@@ -55,7 +55,7 @@ func (r *rollout) actionOf(c ChangeArgs, test *bool) action {
 	if c.Fun != "" {
 		return r.functionAction(c.Fun, c.CallArgs)
 	}
-	return r.stateAction(c.StateArgs, test)
+	return c.action(test, r.reacting())
 }
 
 func (r *rollout) allowed() int { return r.args.AllowFail.of(len(r.targets), math.Floor) }

@@ -45,6 +45,18 @@ type tally struct {
 	absent   []string // not connected, and not expected
 }
 
+func newTally(targets []string, allowFail Amount) *tally {
+	return &tally{targets: targets, allowed: allowFail.of(len(targets), math.Floor), endings: map[string]jobs.Ending{}, failures: map[string]string{}}
+}
+
+func (t *tally) add(e jobs.Ending, failure string, excused bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.endings[e.Minion], t.failures[e.Minion] = e, failure; failure != "" && !excused {
+		t.counted = append(t.counted, e.Minion)
+	}
+}
+
 func (t *tally) tooMany() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -76,8 +88,7 @@ func (s *step) spread(ctx context.Context, p spread) (*tally, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &tally{targets: everyone(selection), endings: map[string]jobs.Ending{}, failures: map[string]string{}}
-	t.allowed = p.allowFail.of(len(t.targets), math.Floor)
+	t := newTally(everyone(selection), p.allowFail)
 	s.announceArgs(ctx, p.kind, p.Name, p.Target, value.NewDict("arg", p.action.args.Positional, "kwarg", p.action.args.Named,
 		"ret", p.Returner, "timeout", p.Timeout, "tgt_type", p.Type, "ssh", false, "expect_minions", p.expect))
 	s.announceMinions(ctx, "", StagePending, "", t.targets...)
@@ -132,23 +143,17 @@ func (s *step) admitBatch(ctx context.Context, p spread, t *tally) (bool, error)
 	return s.aborted.Err() == nil && (!batched || !failhard || !t.tooMany()), nil
 }
 
+// count is called for one minion at a time.
 func (s *step) count(ctx context.Context, p spread, t *tally, e jobs.Ending) {
-	absent := e.Fate == jobs.NeverReceived && !p.expect
 	failure, excusable := p.judge(ctx, e)
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	stage := StageSucceeded
-	switch {
-	case absent:
-		stage, t.absent = StageUnreachable, append(t.absent, e.Minion)
-	case failure != "":
-		stage, t.failures[e.Minion] = StageFailed, failure
-		if !excusable || !slices.Contains(p.FailMinions, e.Minion) {
-			t.counted = append(t.counted, e.Minion)
-		}
+	if failure != "" {
+		stage = StageFailed
 	}
-	if !absent {
-		t.endings[e.Minion] = e
+	if e.Fate == jobs.NeverReceived && !p.expect {
+		stage, t.absent = StageUnreachable, append(t.absent, e.Minion)
+	} else {
+		t.add(e, failure, excusable && slices.Contains(p.FailMinions, e.Minion))
 	}
 	s.announceMinions(ctx, "", stage, failure, e.Minion)
 }

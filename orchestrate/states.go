@@ -56,7 +56,7 @@ func planState(_ context.Context, _ *host.View, a stateArgs) (state.Plan, error)
 		return state.Plan{}, errNoStates
 	}
 	return rehearsedPlanOf(func(ctx context.Context, s *step) (state.Outcome, error) {
-		act := s.stateAction(a.StateArgs, s.testing(a.Test))
+		act := a.action(s.testing(a.Test), s.reacting())
 		t, err := s.spread(ctx, spread{
 			TargetArgs: a.TargetArgs, BatchArgs: a.BatchArgs, kind: "state", action: act, expect: a.Expect, allowFail: a.AllowFail,
 			judge: func(_ context.Context, e jobs.Ending) (string, bool) { return act.failure(e), true },

@@ -113,12 +113,15 @@ func CallFilters(node string) []string {
 
 // Errors that keep their identity on the way from the master.
 var (
-	ErrNotFound = errors.New("not found")
-	ErrRefused  = errors.New("not permitted")
-	ErrNoMatch  = errors.New("no minions matched the target")
+	ErrNotFound   = errors.New("not found")
+	ErrRefused    = errors.New("not permitted")
+	ErrNoMatch    = errors.New("no minions matched the target")
+	ErrBadRequest = errors.New("a bad request")
 )
 
-func wireErrors() []error { return []error{nil, ErrNotFound, ErrRefused, ErrNoMatch, ErrStopped} }
+func wireErrors() []error {
+	return []error{nil, ErrNotFound, ErrRefused, ErrNoMatch, ErrStopped, ErrBadRequest}
+}
 
 // ErrorFrame is the frame that reports err.
 func ErrorFrame(err error) []byte {

@@ -78,6 +78,8 @@ type Publish struct {
 	BatchFrom int           `arg:"batch_from"`
 	BatchWait time.Duration `arg:"batch_wait"`
 	Failhard  bool          `arg:"failhard"` // after a failure, a batch starts no further minion
+	// As is the user of external_auth whose job it is; see [Publish.Verb].
+	As *Credentials `arg:"as,omitempty"`
 }
 
 // Progress is news of a job: that it was published, how it ended for one minion, or who is still at work.
@@ -97,11 +99,15 @@ type Run struct {
 	Arg      []any  `arg:"arg"`
 	SudoUser string `arg:"sudo_user"`
 	Async    bool   `arg:"async"`
+	// As is the user of external_auth whose call it is; see [Run.Verb]. Only then may Wheel ask for a wheel function.
+	As    *Credentials `arg:"as,omitempty"`
+	Wheel bool         `arg:"wheel,omitempty"`
 }
 
 // RunProgress is first a runner's jid, and at last its result.
 type RunProgress struct {
 	JID       string `arg:"jid"`
+	User      string `arg:"user,omitempty"`
 	Done      bool   `arg:"done"`
 	Return    any    `arg:"return"`
 	Retcode   int    `arg:"retcode"`

@@ -35,6 +35,7 @@ type hub struct {
 	rules  *access.Rules
 	inbox  *files.Inbox
 	bridge *classic.Bridge // nil if classic minions are not served
+	external
 	// parts run side by side until their context ends. An error from one ends the master.
 	parts []func(context.Context) error
 }
@@ -51,6 +52,7 @@ func newHub(ctx context.Context, cfg *config.Config, log *slog.Logger, srv *serv
 		h.wireOrchestrations,
 		h.wireAccess,
 		h.wireExtensions,
+		h.wireExternal,
 		h.wireReactor,
 		h.wireReturners,
 	} {

@@ -32,5 +32,14 @@ func (h *hub) operations() []server.Operation {
 		server.StreamOp(bus.VerbRun, server.Operator|server.User, h.run),
 		server.Op(bus.VerbGrainsOf, server.Operator, h.grainsOf),
 		server.Op(bus.VerbKeysChanged, server.Operator, h.keysChanged),
+
+		server.Op(bus.VerbLogin, server.Operator|server.User, h.login),
+		server.Op(bus.VerbSession, server.Operator|server.User, h.session),
+		server.Op(bus.VerbLogout, server.Operator|server.User, h.logout),
+		server.StreamOp(bus.VerbPublishAs, server.Operator|server.User, h.publishAs),
+		server.StreamOp(bus.VerbRunAs, server.Operator|server.User, h.runAs),
+		server.Op(bus.VerbLoginCode, server.Operator, h.loginCode),
+		server.Op(bus.VerbHook, server.Operator, h.hook),
+		server.StreamOp(bus.VerbEvents, server.Operator, h.events),
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"natron/bus/server"
 	"natron/internal/module"
 	"natron/internal/value"
+	"natron/master/access"
 	"natron/master/jobs"
 	"natron/master/keys"
 	"natron/master/minions"
@@ -24,12 +25,20 @@ func userOf(from *server.Peer, sudoUser string) string {
 }
 
 func (h *hub) publish(ctx context.Context, from *server.Peer, p bus.Publish, answer *server.Answer) error {
+	if from.Role == server.Operator {
+		return h.publishFor(ctx, userOf(from, p.SudoUser), nil, p, answer)
+	}
+	return h.publishFor(ctx, from.Name, new(h.rules.User(from.Name)), p, answer)
+}
+
+// publishFor is the one path of commands and the API. An operator has no grant to keep to.
+func (h *hub) publishFor(ctx context.Context, user string, grant *access.Grant, p bus.Publish, answer *server.Answer) error {
 	req := jobs.Request{
 		Target: minions.Target{Expr: p.Target, Type: p.TargetType, Delimiter: p.Delimiter},
-		Fun:    p.Fun, Arg: value.NewList(p.Arg...), Extra: p.Extra, User: userOf(from, p.SudoUser), Timeout: p.Timeout,
+		Fun:    p.Fun, Arg: value.NewList(p.Arg...), Extra: p.Extra, User: user, Timeout: p.Timeout,
 	}
-	if from.Role != server.Operator {
-		req.Allow = h.rules.User(from.Name).AllowJobs(h.Minions)
+	if grant != nil {
+		req.Allow = grant.AllowJobs(h.Minions)
 		req.Target.ExactPillar, req.Extra = true, req.Extra.Pick("metadata")
 	}
 	if err := h.rules.CheckBlacklist(req); err != nil {
@@ -71,7 +80,12 @@ func (h *hub) run(ctx context.Context, from *server.Peer, req bus.Run, answer *s
 			return err
 		}
 	}
-	call, err := h.Begin(ctx, module.Runner, req.Fun, module.Unpack(req.Arg), userOf(from, req.SudoUser))
+	return h.runFor(ctx, userOf(from, req.SudoUser), module.Runner, req, answer)
+}
+
+// runFor makes a call that has been allowed.
+func (h *hub) runFor(ctx context.Context, user string, kind module.Kind, req bus.Run, answer *server.Answer) error {
+	call, err := h.Begin(ctx, kind, req.Fun, module.Unpack(req.Arg), user)
 	if err != nil {
 		return err
 	}
@@ -79,7 +93,7 @@ func (h *hub) run(ctx context.Context, from *server.Peer, req bus.Run, answer *s
 		h.Background.Go(ctx, func(ctx context.Context) { _, _ = call.Finish(ctx) }) // its event has the outcome
 		return answer.Send(bus.RunProgress{JID: call.JID})
 	}
-	if err := answer.Send(bus.RunProgress{JID: call.JID}); err != nil {
+	if err := answer.Send(bus.RunProgress{JID: call.JID, User: user}); err != nil {
 		return err
 	}
 	result, err := call.Finish(ctx)

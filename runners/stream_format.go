@@ -24,7 +24,7 @@ func formatOf(a tailArgs, color bool) (eventFormat, error) {
 	case a.Pretty && (a.Format == "jsonl" || a.Format == "readable"):
 		return nil, errors.New("'pretty' goes only with format=salt")
 	case a.Format == "jsonl":
-		return appendJSONLine, nil
+		return AppendJSONLine, nil
 	case a.Format == "readable", a.Format == "" && color && !a.Pretty:
 		return func(line []byte, e bus.Event) ([]byte, error) {
 			return AppendReadable(line, e, output.Options{Color: color}), nil
@@ -51,7 +51,8 @@ func oneLine(text string) string {
 	}, output.Defuse(text))
 }
 
-func appendJSONLine(line []byte, e bus.Event) ([]byte, error) {
+// AppendJSONLine appends an event for programs: its seq, time, tag, from, cause and data.
+func AppendJSONLine(line []byte, e bus.Event) ([]byte, error) {
 	var cause any
 	if e.Cause.Seq != 0 {
 		cause = e.Cause.Seq

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 
 	"natron/internal/config"
@@ -36,6 +37,9 @@ func runDaemon(ctx context.Context, in *invocation, role string, run func(contex
 		return in.usageError("%q is not an option", args[0])
 	}
 	cfg, err := flags.load(role)
+	if err == nil && in.name == "salt-api" {
+		cfg, err = withAPIFiles(cfg, flags.overrides)
+	}
 	if err != nil {
 		return err
 	}
@@ -59,7 +63,7 @@ func runDaemon(ctx context.Context, in *invocation, role string, run func(contex
 	}))
 	removePIDFile()
 	if err != nil {
-		logToFileOnly(log).Log(ctx, levelCritical, "The "+role+" has ended", "error", err)
+		logToFileOnly(log).Log(ctx, levelCritical, "The "+strings.TrimPrefix(in.name, "salt-")+" has ended", "error", err)
 	}
 	return err
 }

@@ -36,6 +36,7 @@ type command struct {
 func commands() []command {
 	return []command{
 		{"salt", "[options] TARGET FUNCTION [ARGUMENTS]", "Run a function on minions.", runSalt},
+		{"salt-api", "[options]", "Serve the master over HTTP.", runAPI},
 		{"salt-cp", "[options] TARGET SOURCE... DEST", "Copy files to minions.", runCopy},
 		{"salt-key", "[options]", "List, accept, reject and delete minions' keys.", runKey},
 		{"salt-master", "[options]", "Run the master.", runMaster},

@@ -54,6 +54,7 @@ func newHub(ctx context.Context, cfg *config.Config, log *slog.Logger, srv *serv
 		h.wireExtensions,
 		h.wireExternal,
 		h.wireReactor,
+		h.wireMetrics,
 		h.wireReturners,
 	} {
 		if err := step(ctx); err != nil {

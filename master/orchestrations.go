@@ -25,7 +25,7 @@ func (h *hub) wireOrchestrations(ctx context.Context) (err error) {
 			if err != nil {
 				return "", nil, err
 			}
-			return call.JID, call.Finish, nil
+			return call.JID, call.FinishForLog, nil
 		},
 	})
 	if err != nil {

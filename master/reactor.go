@@ -17,7 +17,7 @@ func (h *hub) wireReactor(ctx context.Context) (err error) {
 		Config: h.Config, Log: h.Log, Store: h.Store, Jobs: h.Jobs, Machine: h.Machine, Grains: h.Minions.Grains,
 		Begin: func(ctx context.Context, kind module.Kind, fun string, args module.Args) (func(context.Context) (module.Result, error), error) {
 			call, err := h.Begin(ctx, kind, fun, args, rules.User)
-			return call.Finish, err
+			return call.FinishForLog, err
 		},
 		Rejoin: func(ctx context.Context, jid string) (module.Result, error) { return h.Orchestrations.Wait(ctx, jid) },
 	})

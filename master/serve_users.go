@@ -121,8 +121,11 @@ func refuseToUsers(fun string, args module.Args) error {
 		if !strings.HasPrefix(value.Str(tag), bus.NetAPIPrefix) {
 			return fmt.Errorf("%w: users of external_auth fire events only under %s", bus.ErrRefused, bus.NetAPIPrefix)
 		}
-	case "reactor.add":
-		return fmt.Errorf("%w: reactor.add names files of the master, which users of external_auth may not", bus.ErrRefused)
+	case "reactor.add", "reactor.test":
+		const rulesPlace = 4
+		if fun == "reactor.add" || args.Named.Has("rules") || len(args.Positional) > rulesPlace {
+			return fmt.Errorf("%w: users of external_auth may not name files of the master to %s", bus.ErrRefused, fun)
+		}
 	}
 	return nil
 }

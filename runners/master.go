@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"sync/atomic"
 
 	"natron/bus"
 	"natron/internal/config"
@@ -140,17 +141,37 @@ func (m *Master) Begin(ctx context.Context, kind module.Kind, fun string, args m
 	return c, err
 }
 
+const withheld = "The return holds a secret, and is not logged."
+
+type secretKey struct{}
+
+// FinishForLog is [Call.Finish] for a caller that will store the result.
+func (c *Call) FinishForLog(ctx context.Context) (module.Result, error) {
+	var secret atomic.Bool
+	result, err := c.Finish(context.WithValue(ctx, secretKey{}, &secret))
+	if secret.Load() {
+		result.Value = withheld
+	}
+	return result, err
+}
+
 // Finish runs the function and stores its closing event.
 func (c *Call) Finish(ctx context.Context) (module.Result, error) {
-	result, err := c.function.Call(ctx, &c.Master, c.args)
+	var secret atomic.Bool
+	secret.Store(c.function.Unlogged)
+	result, err := c.function.Call(context.WithValue(ctx, secretKey{}, &secret), &c.Master, c.args)
+	// A call such as salt.cmd may return what this one did.
+	if outer, nested := ctx.Value(secretKey{}).(*atomic.Bool); nested && secret.Load() {
+		outer.Store(true)
+	}
 	if c.handedOver {
 		return result, err
 	}
 	c.record.Set("return", result.Value).Set("success", err == nil && result.Retcode == 0)
 	if err != nil {
 		c.record.Set("return", err.Error())
-	} else if c.function.Unlogged {
-		c.record.Set("return", "The return holds a secret, and is not logged.")
+	} else if secret.Load() {
+		c.record.Set("return", withheld)
 	}
 	_, failure := c.Store.Fire(ctx, c.tag+"/ret", c.record)
 	return result, cmp.Or(err, failure)

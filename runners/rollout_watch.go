@@ -24,7 +24,7 @@ func (t *Terminal) Run(ctx context.Context, request bus.Run, begun func(jid stri
 		return module.Result{}, err
 	}
 	defer client.Close()
-	for news, err := range bus.Watch[bus.RunProgress](ctx, client, bus.VerbRun, request) {
+	for news, err := range bus.Watch[bus.RunProgress](ctx, client, request.Verb(), request) {
 		if err != nil || news.Done {
 			return module.Result{Value: news.Return, Retcode: news.Retcode, Outputter: news.Outputter}, err
 		}

@@ -22,6 +22,7 @@ var errShown = errors.New("help shown")
 var flagAliases = map[string]string{
 	"output": "out", "output-indent": "out-indent", "output-file": "out-file", "output-file-append": "out-file-append",
 	"no-colour": "no-color", "force-colour": "force-color", "batch": "batch-size", "documentation": "doc",
+	"eauth": "auth", "external-auth": "auth",
 }
 
 func newFlags() *pflag.FlagSet {

@@ -17,6 +17,7 @@ import (
 func runRunner(ctx context.Context, in *invocation) error {
 	flags := in.configFlags()
 	out := flags.outputFlags()
+	login := in.authFlags()
 	async := in.flags.Bool("async", false, "print the job id, and do not wait")
 	showDocs := in.flags.BoolP("doc", "d", false, "show the documentation of all runners, or of a module or function")
 	noParse := in.flags.StringSlice("no-parse", nil, "keywords whose values stay text")
@@ -43,7 +44,11 @@ func runRunner(ctx context.Context, in *invocation) error {
 	var result module.Result
 	terminal := in.terminal(cfg, out)
 	terminal.Request = bus.Run{Fun: words[0], Arg: value.Clone(args.Pack()).Items, SudoUser: os.Getenv("SUDO_USER"), Async: *async}
-	if f := functions.Find(module.Runner, words[0]); f != nil && f.AtTerminal && !*async {
+	if terminal.Request.As, err = login.credentials(ctx, cfg); err != nil {
+		return err
+	}
+	// What runs in this process would have its caller's rights, and not those of the login.
+	if f := functions.Find(module.Runner, words[0]); f != nil && f.AtTerminal && !*async && terminal.Request.As == nil {
 		result, err = f.Call(ctx, &runners.Master{Config: cfg, Terminal: terminal}, args)
 	} else {
 		var jid string

@@ -74,6 +74,7 @@ func runSalt(ctx context.Context, in *invocation) error {
 	target := in.targetFlags()
 	view := in.jobViewFlags(flags.outputFlags())
 	batch := in.batchFlags()
+	login := in.authFlags()
 	timeout := in.flags.Float64P("timeout", "t", 0, "seconds for a minion to take the job; one that is running is waited for")
 	async := in.flags.Bool("async", false, "print the job id, and do not wait")
 	subset := in.flags.Int("subset", 0, "run on only so many of the minions, picked at random")
@@ -107,6 +108,9 @@ func runSalt(ctx context.Context, in *invocation) error {
 	}
 	if err := batch.apply(cfg, &request); err != nil {
 		return in.usageError("%v", err)
+	}
+	if request.As, err = login.credentials(ctx, cfg); err != nil {
+		return err
 	}
 	if err := view.open(cfg); err != nil {
 		return err
@@ -149,7 +153,7 @@ func publish(ctx context.Context, cfg *config.Config, request bus.Publish, handl
 		return err
 	}
 	defer client.Close()
-	for news, err := range bus.Watch[bus.Progress](ctx, client, bus.VerbPublish, request) {
+	for news, err := range bus.Watch[bus.Progress](ctx, client, request.Verb(), request) {
 		if errors.Is(err, bus.ErrNoMatch) {
 			return exitError{exitNoMatch, errors.New("No minions matched the target. No command was sent, no jid was assigned.")} //nolint:staticcheck // scripts look for Salt's words
 		}

@@ -56,10 +56,9 @@ func (s *server) handler() (_ http.Handler, err error) {
 
 // mountFiles serves the console, or the page and the files that the config names. They hold no data.
 func (s *server) mountFiles(mux *http.ServeMux) {
-	app := path.Join("/", s.AppPath)
-	page := console.Handler()
+	app, page := "/app", console.Handler()
 	if s.App != "" {
-		page = oneFile(s.App)
+		app, page = path.Join("/", s.AppPath), oneFile(s.App)
 	}
 	mux.Handle("GET "+app, page)
 	mux.Handle("GET "+app+"/", page)

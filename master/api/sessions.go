@@ -40,8 +40,8 @@ func (s *server) credentials(x *exchange, chunk *value.Dict) (*bus.Credentials, 
 	c := &bus.Credentials{
 		Token: chunk.Text("token"), Eauth: chunk.Text("eauth"), Username: chunk.Text("username"), Password: chunk.Text("password"), Source: addressOf(x.Request),
 	}
-	if err := module.Convert(&c.Life, chunk.Get("token_expire")); err != nil {
-		return nil, badRequest("'token_expire' %w", err)
+	if err := module.BindKnown(c, chunk.Pick("token_expire")); err != nil {
+		return nil, statusError{http.StatusBadRequest, err}
 	}
 	if c.Token != "" && c.Eauth == "" {
 		return c, nil

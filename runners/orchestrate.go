@@ -53,7 +53,7 @@ type singleArgs struct {
 	Test *bool  `arg:"test" doc:"only show what would be done"`
 	// As in Salt, pillar is the run's and not the state's.
 	Pillar *value.Dict `arg:"pillar" doc:"data to merge over the master's pillar"`
-	Rest   *value.Dict `arg:",rest"`
+	Rest   *value.Dict `arg:",rest" doc:"the state's arguments"`
 }
 
 func orchestrateSingle(ctx context.Context, m *Master, a singleArgs) (module.Result, error) {

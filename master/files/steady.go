@@ -35,7 +35,7 @@ func (f steadyFile) Close() error { return f.file.Close() }
 
 func (f steadyFile) Read(p []byte) (int, error) {
 	n, err := f.file.Read(p)
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		return n, err
 	}
 	now, err := f.file.Stat()

@@ -26,8 +26,8 @@ func (f functions) Attr(name string) (any, bool) {
 	if found := registry.Find(module.Execution, name); found != nil {
 		return py.Function(func(a py.Args) any { return f.s.call(name, a) }), found.Program == "" || host.Which(found.Program) != ""
 	}
-	switch {
-	case name == "get":
+	switch name {
+	case "get":
 		return py.Function(func(a py.Args) any {
 			p := a.Bind("key", "default?")
 			if function, ok := f.Attr(py.Str(p.Get(0))); ok {
@@ -35,7 +35,7 @@ func (f functions) Attr(name string) (any, bool) {
 			}
 			return p.Get(1)
 		}), true
-	case name == "keys":
+	case "keys":
 		return py.Function(func(py.Args) any { return value.ListOf(registry.Names(module.Execution)) }), true
 	}
 	return functions{f.s, name + "."}, !strings.Contains(name, ".") && registry.HasModule(module.Execution, name)
@@ -91,8 +91,8 @@ func (s *session) mayReadDistrusted(name string, args module.Args) bool {
 	if len(s.distrusted) == 0 {
 		return false
 	}
-	switch subject, _, _ := strings.Cut(name, "."); {
-	case name == "pillar.get" || name == "pillar.fetch" || name == "config.get" || name == "config.option":
+	switch subject, _, _ := strings.Cut(name, "."); name {
+	case "pillar.get", "pillar.fetch", "config.get", "config.option":
 		key := args.Named.Text("key")
 		if len(args.Positional) > 0 {
 			key = value.Str(args.Positional[0])

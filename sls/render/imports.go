@@ -68,7 +68,7 @@ func (s *session) parse(file string) (*jinja.Template, error) {
 func (s *session) fetch(file string) (string, error) {
 	files := s.Source.Files
 	if files == nil {
-		files = s.View.Link.Files
+		files = s.View.Files
 	}
 	if files == nil || !fs.ValidPath(file) {
 		return "", host.ErrNotFound

@@ -139,7 +139,7 @@ func TestOtherFiles(t *testing.T) {
 		{"{% include 'lib/uses.jinja' %}{% include 'gone' ignore missing %}{% include ['gone', 'lib/near.txt'] %}", "nearnear"},
 		{"a{% extends 'base.txt' %}b{% set extra = 1 %}{% block a %}[{{ super() }}]{% endblock %}", "a<[base]1>"},
 	})
-	if files := h.Link.Files.(*tree); files.reads != len(files.files) {
+	if files := h.Files.(*tree); files.reads != len(files.files) {
 		t.Errorf("one job read %d files %d times", len(files.files), files.reads)
 	}
 }

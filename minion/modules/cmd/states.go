@@ -80,7 +80,7 @@ func planScript(_ context.Context, v *host.View, a scriptState) (state.Plan, err
 		}
 		return runScript(ctx, h, from, options)
 	})
-	plan.Warnings = a.Unused(a.scriptOptions.Vars)
+	plan.Warnings = a.Unused(a.Vars)
 	return plan, nil
 }
 

@@ -3,7 +3,7 @@ package cp
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -30,7 +30,7 @@ func eachFile(ctx context.Context, h *host.Host, a urlArgs, filter file.Filter, 
 			return err
 		})
 		if err = cmp.Or(err, finish()); err != nil {
-			return nil, fmt.Errorf("%v", err) // not wrapped: a file that has vanished is no missing folder
+			return nil, errors.New(err.Error()) // not wrapped: a file that has vanished is no missing folder
 		}
 		return slices.DeleteFunc(paths, func(path string) bool { return path == "" }), nil
 	})

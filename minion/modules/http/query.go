@@ -72,7 +72,7 @@ func (r Request) Do(ctx context.Context, h *host.Host, address string, withStatu
 	if err != nil {
 		return nil, err
 	}
-	answer, body, err := fetch(client, request)
+	answer, body, err := fetch(client, request) //nolint:bodyclose // fetch has read and closed it
 	result := value.NewDict()
 	if err != nil {
 		if withStatus {

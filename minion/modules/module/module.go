@@ -25,7 +25,7 @@ var Module = registry.New("module",
 
 type args struct {
 	Name string      `arg:"name" doc:"in the older syntax, the function; further keywords are its own, with m_name for its name"`
-	Rest *value.Dict `arg:",rest"`
+	Rest *value.Dict `arg:",rest" doc:"the functions to call, or the named function's arguments"`
 }
 
 func wait(context.Context, *host.View, args) (state.Plan, error) { return state.Plan{}, nil }

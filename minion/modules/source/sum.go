@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"hash"
 	"io"
@@ -107,7 +108,7 @@ func (f *File) ExpectedSum(ctx context.Context) (Sum, error) {
 	text, err := list.Read(ctx)
 	if err != nil {
 		// Not wrapped: it is not the source that is missing.
-		return Sum{}, fmt.Errorf("cannot read source_hash: %v", err)
+		return Sum{}, fmt.Errorf("cannot read source_hash: %s", err.Error())
 	}
 	sum := findSum(text, f.opts.HashName, f.opts.Target, filepath.Base(f.opts.Target), f.URL, f.Base())
 	if sum.Hex == "" {
@@ -170,7 +171,7 @@ type verifier struct {
 func (r *verifier) Read(p []byte) (int, error) {
 	n, err := r.ReadCloser.Read(p)
 	r.hash.Write(p[:n])
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = cmp.Or(r.file.check(hex.EncodeToString(r.hash.Sum(nil))), err)
 	}
 	return n, err

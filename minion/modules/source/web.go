@@ -39,7 +39,7 @@ func Trust(transport *http.Transport, bundle string) error {
 	}
 	pem, err := os.ReadFile(bundle)
 	if err != nil {
-		return fmt.Errorf("ca_bundle: %v", err)
+		return fmt.Errorf("ca_bundle: %s", err.Error()) // not wrapped: it is not the source that is missing
 	}
 	transport.TLSClientConfig.RootCAs = x509.NewCertPool()
 	if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {

@@ -152,6 +152,10 @@ func (f *authorized) deny(k key, label string) {
 // plan takes each of the keys through one of [authorized.allow] and [authorized.deny].
 func (a authArgs) plan(ctx context.Context, v *host.View, each func(*authorized, key, string), settled string) (state.Plan, error) {
 	keys, err := a.keys(ctx, v)
+	var warnings []string
+	if settled == "absent" && a.Source == "" {
+		warnings, err = tolerate(err)
+	}
 	if err != nil {
 		return state.Plan{}, err
 	}
@@ -165,7 +169,9 @@ func (a authArgs) plan(ctx context.Context, v *host.View, each func(*authorized,
 		}
 		each(f, k, a.Name)
 	}
-	return f.Plan("The authorized key %s is already %s for user %s", a.Name, settled, a.User), nil
+	plan := f.Plan("The authorized key %s is already %s for user %s", a.Name, settled, a.User)
+	plan.Warnings = warnings
+	return plan, nil
 }
 
 func authPresent(ctx context.Context, v *host.View, a authArgs) (state.Plan, error) {
@@ -215,7 +221,8 @@ func authKeys(ctx context.Context, h *host.Host, a struct {
 	f, err := openAuthorized(ctx, h.View, a.User, a.Config)
 	all := value.NewDict()
 	for i := 0; err == nil && i < len(f.have); i++ {
-		k, fingerprint := f.have[i], ""
+		var fingerprint string
+		k := f.have[i]
 		fingerprint, err = a.fingerprint(k)
 		all.Set(k.material, value.NewDict().Set("enc", k.enc).Set("comment", k.comment).Set("options", k.optionList()).Set("fingerprint", fingerprint))
 	}

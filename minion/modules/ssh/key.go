@@ -75,16 +75,30 @@ func (k key) optionList() (list []string) {
 	return list
 }
 
+// errNotBase64 is the fault of a key that is useless, but whose line is harmless.
+var errNotBase64 = errors.New("the public key is not in base64")
+
+// tolerate makes a warning of errNotBase64, where Salt goes on with such a key.
+func tolerate(err error) (warnings []string, _ error) {
+	if errors.Is(err, errNotBase64) {
+		return []string{err.Error()}, nil
+	}
+	return nil, err
+}
+
 // check makes sure that the line would be read back as this key, and no other.
 func (k key) check() error {
-	if _, err := base64.StdEncoding.DecodeString(k.material); err != nil || k.material == "" {
-		return errors.New("the public key is not in base64")
+	if k.material == "" {
+		return errors.New("the public key is empty")
 	}
 	if !isKeyType(k.enc) {
 		return fmt.Errorf("'%s' is not a type of key", k.enc)
 	}
 	if again, _ := parseKey(k.String()); again != k {
 		return errors.New("the key's options have an unclosed quote, or white space outside quotes")
+	}
+	if _, err := base64.StdEncoding.DecodeString(k.material); err != nil {
+		return errNotBase64
 	}
 	return nil
 }

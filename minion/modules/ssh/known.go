@@ -136,11 +136,12 @@ func (a knownArgs) fits(k key) bool {
 	return a.Fingerprint == "" || a.has(k, a.Fingerprint)
 }
 
+func (a knownArgs) given() key { return key{enc: fullType(a.Enc), material: a.Key} }
+
 // obtain gives the key of the arguments, or else those that the host shows.
 func (a knownArgs) obtain(ctx context.Context, v *host.View) ([]key, error) {
 	if a.Key != "" {
-		k := key{enc: fullType(a.Enc), material: a.Key}
-		return []key{k}, k.check()
+		return []key{a.given()}, nil
 	}
 	out, err := v.Probe(ctx, "ssh-keyscan", "-p", strconv.Itoa(a.Port), "-T", strconv.Itoa(a.Timeout), "--", a.Name)
 	shown := a.keysIn(lines.Split(out.Stdout))
@@ -157,6 +158,13 @@ func knownPresent(ctx context.Context, v *host.View, a knownArgs) (state.Plan, e
 	if a.Key != "" && a.Enc == "" {
 		return state.Plan{}, errors.New("'key' needs 'enc'")
 	}
+	var warnings []string
+	if a.Key != "" {
+		var err error
+		if warnings, err = tolerate(a.given().check()); err != nil {
+			return state.Plan{}, err
+		}
+	}
 	file, have, err := a.open(ctx, v)
 	if err != nil || slices.ContainsFunc(have, a.fits) {
 		return state.Unchanged("%s already exists in %s", a.Name, file), err
@@ -171,7 +179,9 @@ func knownPresent(ctx context.Context, v *host.View, a knownArgs) (state.Plan, e
 		step.Reports("old", a.entries(have)).Reports("new", a.entries(keys))
 		return file.edit(change)(ctx, h)
 	})
-	return todo.Plan(""), nil
+	plan := todo.Plan("")
+	plan.Warnings = warnings
+	return plan, nil
 }
 
 // record names the host on each key, and returns the edit that puts them in place of its keys of the same types.

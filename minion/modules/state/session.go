@@ -25,7 +25,7 @@ type Common struct {
 	PillarEnc   string      `arg:"pillar_enc" doc:"gpg, if that data is encrypted"`
 	StateEvents *bool       `arg:"state_events" doc:"send an event after each state"`
 	Mock        bool        `arg:"mock" doc:"work through the states without calling them"`
-	Rest        *value.Dict `arg:",rest"`
+	Rest        *value.Dict `arg:",rest" doc:"for state.single, the arguments of the state"`
 }
 
 // options are the minion's defaults for [Common].

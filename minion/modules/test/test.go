@@ -89,7 +89,7 @@ type dataArgs struct {
 func outputter(_ context.Context, _ *host.Host, a dataArgs) (any, error) { return a.Data, nil }
 
 type keywords struct {
-	Named *value.Dict `arg:",rest"`
+	Named *value.Dict `arg:",rest" doc:"any keywords"`
 }
 
 // anyArgs has a name for its positional arguments that no one gives as a keyword.

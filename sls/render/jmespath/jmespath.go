@@ -74,9 +74,10 @@ func (p *parser) peek() string {
 		return p.rest[:max(1, len(p.rest)-len(strings.TrimLeftFunc(strings.TrimPrefix(p.rest, "-"), py.IsWord)))]
 	}
 	for i := 1; i < len(p.rest); i++ {
-		if p.rest[i] == '\\' {
+		switch p.rest[i] {
+		case '\\':
 			i++
-		} else if p.rest[i] == p.rest[0] {
+		case p.rest[0]:
 			return p.rest[:i+1]
 		}
 	}

@@ -61,6 +61,9 @@ func escapePath(path string) string {
 }
 
 func unescapePath(escaped string) string {
+	if !strings.Contains(escaped, "=") { // as most tags are, and every reader looks at each
+		return strings.ReplaceAll(escaped, ".", "/")
+	}
 	segments := strings.Split(escaped, ".")
 	for i, segment := range segments {
 		segments[i] = unescape(segment)

@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"math"
 	"os/user"
@@ -68,6 +69,8 @@ type Reactor struct {
 
 	set  atomic.Pointer[rules.Set]
 	live atomic.Pointer[session]
+	// failure is why the last session could not begin.
+	failure atomic.Pointer[error]
 	// recovery is where a recovery from the last checkpoint would begin to read.
 	recovery atomic.Uint64
 
@@ -115,6 +118,7 @@ func (r *Reactor) Run(ctx context.Context) error {
 	for {
 		err := leases.Hold(ctx, "reactor", r.react)
 		if ctx.Err() == nil && !errors.Is(err, bus.ErrLeaseLost) {
+			r.failure.Store(&err)
 			r.Log.Error("The reactor has stopped, and will begin again", "error", err)
 		}
 		if work.Sleep(ctx, retryPause) != nil {
@@ -141,6 +145,9 @@ func (r *Reactor) current(ctx context.Context) (*session, error) {
 		}
 		if r.Store.Replicas > 1 {
 			return r.restore(ctx)
+		}
+		if err := r.failure.Load(); err != nil {
+			return nil, fmt.Errorf("the reactor is not running: %w", *err)
 		}
 		if err := work.Sleep(ctx, catchUpPause); err != nil {
 			return nil, err

@@ -1,4 +1,5 @@
 """Talks to a master through libzmq: requests on one port, then prints the first publication on the other."""
+
 import sys
 import time
 

@@ -25,7 +25,11 @@ func syncRunners() (functions []*module.Function) {
 			return fetched.Get(kind.Name), err
 		}
 		name := "sync_" + kind.Name
-		functions = append(functions, Func(name, one, "Fetch salt://_"+kind.Folder+" for the master's own use, and list what changed.", "salt-run saltutil."+name))
+		f := Func(name, one, "Fetch salt://_"+kind.Folder+" for the master's own use, and list what changed.", "salt-run saltutil."+name)
+		if kind.Name == "tokens" {
+			f.Alias("sync_eauth_tokens")
+		}
+		functions = append(functions, f)
 	}
 	return functions
 }

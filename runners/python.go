@@ -43,8 +43,7 @@ func (s *pythonServices) serve(ctx context.Context, verb string, args *value.Dic
 		if err != nil {
 			return nil, err
 		}
-		result, err := f.Call(ctx, &s.Master, extension.ArgsOf(args))
-		return result.Value, err
+		return extension.Returned(f.Call(ctx, &s.Master, extension.ArgsOf(args)))
 	case "publish":
 		return s.publish(ctx, args)
 	case "fire":

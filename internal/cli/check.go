@@ -151,7 +151,9 @@ func openSite(ctx context.Context, cfg *config.Config, site *check.Site) error {
 		return err
 	}
 	log := slog.New(slog.DiscardHandler)
-	site.Functions = extension.Survey(cfg, log, site.Functions)
+	if site.Functions, err = extension.Survey(ctx, cfg, log, site.Functions, states.At("")); err != nil {
+		site.Report(check.Unjudged, fmt.Errorf("the extensions that git serves were not read: %w", err))
+	}
 	harmless := check.Harmless(site.Functions)
 	machine := &host.Machine{
 		Config: cfg, Log: log, Functions: harmless,

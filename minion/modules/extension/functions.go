@@ -84,6 +84,9 @@ func (s *Set) GatherGrains() (*value.Dict, error) {
 
 func (c *catalog) beacon(name string, fn *function) *module.Function {
 	validate := func(ctx context.Context, settings any) error {
+		if c.check {
+			return nil
+		}
 		ctx, cancel := c.withLoadTimeout(ctx)
 		defer cancel()
 		fault, err := c.call(ctx, c.host(), "calls.validate_beacon", "at", fn.at(), "config", settings)

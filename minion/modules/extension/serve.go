@@ -13,6 +13,7 @@ import (
 	"natron/internal/python"
 	"natron/internal/value"
 	"natron/minion/host"
+	"natron/sls/check"
 	"natron/sls/run"
 )
 
@@ -32,6 +33,9 @@ func (c *catalog) call(ctx context.Context, h *host.Host, name string, pairs ...
 }
 
 func (c *catalog) callOn(ctx context.Context, job func() *host.Host, name string, pairs ...any) (any, error) {
+	if c.check && !strings.HasPrefix(name, "survey.") {
+		return nil, check.ErrNotCalled
+	}
 	if c.use == forPillar && ctx.Value(pillarKey{}) == nil {
 		// The job's own process may be loading this very file, whose __virtual__ has asked for the pillar.
 		var end func()
@@ -136,10 +140,15 @@ func (f *frame) callBuiltIn(ctx context.Context, dir folder, name string, reques
 		return nil, err
 	}
 	if dir == states {
-		return run.Direct(ctx, f.job(), function, ArgsOf(request), value.Truth(request.Get("test")))
+		record, err := run.Direct(ctx, f.job(), function, ArgsOf(request), value.Truth(request.Get("test")))
+		return Returned(module.Result{Value: record}, err)
 	}
-	result, err := f.job().CallFunction(ctx, function, ArgsOf(request))
-	return result.Value, err
+	return Returned(f.job().CallFunction(ctx, function, ArgsOf(request)))
+}
+
+// Returned is a built-in function's result as Python takes it.
+func Returned(result module.Result, err error) (any, error) {
+	return value.NewList(result.Value, result.Retcode), err
 }
 
 func loadYAML(args *value.Dict) (any, error) {

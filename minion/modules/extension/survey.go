@@ -18,8 +18,8 @@ import (
 	"natron/sls/check"
 )
 
-// Survey is [Attach] for natron check: it adds the functions of the files in file_roots, none of which is run.
-func Survey(cfg *config.Config, log *slog.Logger, builtIn *module.Registry) *module.Registry {
+// Survey is [Attach] for natron check: it adds the functions of the files in the state trees, none of which is run.
+func Survey(ctx context.Context, cfg *config.Config, log *slog.Logger, builtIn *module.Registry, served host.Files) (*module.Registry, error) {
 	m := &host.Machine{Config: cfg, Log: log, Functions: builtIn}
 	s := Attach(m)
 	s.check = true
@@ -29,7 +29,37 @@ func Survey(cfg *config.Config, log *slog.Logger, builtIn *module.Registry) *mod
 			s.trees = append(s.trees, trees...)
 		}
 	}
-	return m.Functions
+	if !value.Truth(cfg.Options.Get("gitfs_remotes")) {
+		return m.Functions, nil
+	}
+	return m.Functions, s.addServed(ctx, served)
+}
+
+// addServed copies the extensions that are not on disk into a further tree, beside the cache of git's own.
+func (s *Set) addServed(ctx context.Context, served host.Files) error {
+	envs, err := served.Envs(ctx)
+	if err != nil {
+		return err
+	}
+	if at := slices.Index(envs, "base"); at >= 0 {
+		envs = append(slices.Delete(slices.Clone(envs), at, at+1), "base") // the last wins
+	}
+	tree := filepath.Join(s.machine.Config.CacheDir, "checked-extensions")
+	for _, kind := range loadable() {
+		onDisk := value.NewList()
+		for _, f := range s.list(kind) {
+			onDisk.Append(f.stem)
+		}
+		m := mirror{
+			options: &options{Clean: true}, selection: Selection{Envs: envs, Blacklist: onDisk},
+			from: served, kind: string(kind), dir: filepath.Join(tree, "_"+string(kind)),
+		}
+		if err := m.update(ctx); err != nil {
+			return err
+		}
+	}
+	s.trees = append(s.trees, tree)
+	return nil
 }
 
 // Check is a [check.Checker] for a site whose functions come from [Survey].

@@ -32,6 +32,7 @@ def state(
             initialised.add(at["path"])
         return loader.function(**at)(*args, **kwargs)
     finally:
+        dunders.context.pop("retcode", None)
         if before is not None:
             os.umask(before)
 

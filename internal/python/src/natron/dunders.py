@@ -108,9 +108,13 @@ class Functions(Mapping[str, Function]):
             # A state may set __opts__["test"] to preview another.
             test = notes.get("opts", notes).get("test")
             try:
-                return link.ask("call", folder=self._folder, name=name, args=args, kwargs=kwargs, test=test)
+                value, retcode = link.ask("call", folder=self._folder, name=name, args=args, kwargs=kwargs, test=test)
             finally:
                 notes.pop("fresh", None)  # it may have changed the grains or the pillar
+            # As in Salt, the last command's status is the job's, unless the caller sets another.
+            if retcode or name.startswith("cmd."):
+                context["retcode"] = retcode
+            return value
 
         call.__name__ = name.rpartition(".")[2]
         return call

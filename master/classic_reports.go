@@ -92,6 +92,6 @@ func (h *hub) classicEvents(ctx context.Context, req classic.Request) (any, erro
 
 // classicSyndicReturn takes nothing: in Salt, any minion can return for any other this way.
 func (h *hub) classicSyndicReturn(_ context.Context, from bus.Sender, _ module.NoArgs) (any, error) {
-	h.Log.Warn("Returns that a Salt syndic passed on were dropped: it must run natron, and be listed in the syndics option", "minion", from.Name)
+	h.Log.Warn("Returns that a minion passed on were dropped, as natron does not serve Salt's syndics", "minion", from.Name)
 	return nil, nil
 }

@@ -84,6 +84,7 @@ func newDaemon(cfg *config.Config, log *slog.Logger, outboxPath string) (d *daem
 	if d.link, err = newLink(d.Machine); err != nil {
 		return nil, err
 	}
+	host.Part[host.Connection](d.Machine).Up = d.link.isUp
 	d.link.post = func(_ context.Context, entry bus.Entry) error { return d.outbox.Add(entry) }
 	if isMasterless(cfg) {
 		outboxPath, err = "", useOwnTrees(d.Machine)

@@ -217,8 +217,11 @@ func (u *unpacker) extension() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if kind == extConstant && len(raw) > 1 && msgpcode.IsFixedArray(raw[0]) {
-		return msgpack.NewDecoder(bytes.NewReader(raw[1:])).DecodeString()
+	if kind == extConstant && len(raw) <= maxRoom { // the size bounds how deep constants can nest
+		pair, err := unpack(raw, 3)
+		if items, _ := Items(pair); err == nil && len(items) == 2 {
+			return Str(items[0]), nil
+		}
 	}
 	if kind != extDateTime {
 		return nil, fmt.Errorf("unknown extension type %d", kind)

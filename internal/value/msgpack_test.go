@@ -20,6 +20,16 @@ func TestUnpackRefusesWhatWouldExhaustTheProcess(t *testing.T) {
 	}
 }
 
+func TestUnpackCountsValuesAndNamesConstants(t *testing.T) {
+	data := []byte("\x81\xa1a\x92\x01\xc7\x0aO\x92\xa7MISSING\xc0")
+	if d, err := UnpackDictAtMost(data, 5); err != nil || Repr(d) != "{'a': [1, 'MISSING']}" {
+		t.Errorf("got %s, %v", Repr(d), err)
+	}
+	if _, err := UnpackDictAtMost(data, 4); err == nil {
+		t.Error("five values passed a limit of four")
+	}
+}
+
 func FuzzUnpack(f *testing.F) {
 	seed, err := Pack(NewDict("b", []any{1, -1.5, nil, true}, 7, Bytes("\xff"), Tuple{1, "a"}, uint64(1<<63)))
 	if err != nil {
@@ -27,6 +37,7 @@ func FuzzUnpack(f *testing.F) {
 	}
 	f.Add(seed)
 	f.Add([]byte("\xc7\x18N20270102T03:04:05.000006"))
+	f.Add([]byte("\xc7\x0aO\x92\xa7MISSING\xc0"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		v, err := Unpack(data)
 		if err != nil {

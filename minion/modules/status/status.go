@@ -24,6 +24,8 @@ import (
 // Module lists what package status offers.
 var Module = module.New("status",
 	module.Func("uptime", uptime, "Return how long the machine has run.", "salt '*' status.uptime").Harmless(),
+	module.Func("connected", connected, "Say whether the minion's daemon is running and can take jobs from its master.", "salt-call status.connected").
+		Harmless().Daemon(),
 	module.Func("loadavg", table("loadavg", addLoad), "Return the load averages.", "salt '*' status.loadavg").Harmless(),
 	module.Func("meminfo", table("meminfo", addMemory), "Return the figures on memory.", "salt '*' status.meminfo").Harmless(),
 	module.Func("cpustats", table("stat", addProcessor), "Return the processors' counters.", "salt '*' status.cpustats").Harmless(),

@@ -280,9 +280,16 @@ func (c *client) job(from *zmtp.Conn) *value.Dict {
 	return job
 }
 
+// answer signs in again if it must, as when its session key's time is up.
 func (c *client) answer(job *value.Dict, result any) error {
-	_, err := c.call("_return", "jid", job.Get("jid"), "fun", job.Get("fun"), "fun_args", job.Get("arg"), "metadata", job.Get("metadata"),
-		"return", result, "retcode", 0, "success", true)
+	load := []any{"jid", job.Get("jid"), "fun", job.Get("fun"), "fun_args", job.Get("arg"), "metadata", job.Get("metadata"),
+		"return", result, "retcode", 0, "success", true}
+	_, err := c.call("_return", load...)
+	if err == errBadLoad {
+		if _, err = c.trySignIn(); err == nil {
+			_, err = c.call("_return", load...)
+		}
+	}
 	return err
 }
 

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"natron/bus"
 	"natron/bus/classic"
 	"natron/internal/e2e/fleettest"
@@ -239,6 +241,7 @@ func TestAStalledSubscriberHoldsUpNobody(t *testing.T) {
 func BenchmarkFleetPing(b *testing.B) {
 	const count = 2000
 	ping := func(b *testing.B, f *fleettest.Fleet) {
+		f.Salt("*", "test.ping") // a minion's first job costs more
 		for b.Loop() {
 			for id, ending := range f.Salt("*", "test.ping") {
 				if ending.Return != true {
@@ -251,9 +254,17 @@ func BenchmarkFleetPing(b *testing.B) {
 	b.Run("classic", func(b *testing.B) {
 		f := fleettest.Start(b, "timeout: 60")
 		clients := make([]*client, count)
+		var joining errgroup.Group
+		joining.SetLimit(100)
 		for i, id := range fleettest.IDs(count) {
-			clients[i] = newClient(b, f, id).join()
+			clients[i] = newClient(b, f, id)
+			f.Accept(id, clients[i].key)
+			joining.Go(func() error {
+				_, err := clients[i].trySignIn()
+				return err
+			})
 		}
+		must(b, joining.Wait())
 		clients[0].subscribe("")
 		for range 16 { // fills the sockets of the one that has stopped
 			filler := bus.Publish{Target: clients[0].id, Fun: "test.echo", Arg: []any{strings.Repeat("x", 1<<20)}}

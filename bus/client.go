@@ -26,6 +26,7 @@ type Client struct {
 	nats   *nats.Conn
 	closed chan struct{}
 	calls  atomic.Uint64
+	padded atomic.Bool // an answer holds padding
 }
 
 // madeConn hands nats.go a connection that has passed the gate already.
@@ -162,6 +163,8 @@ type answer struct {
 
 	ahead     <-chan reply // the next piece, if it has been asked for
 	stopAhead context.CancelFunc
+	pieces    int // the full ones so far
+	padding   []byte
 }
 
 func (a *answer) frame(kind byte, content []byte) []byte {
@@ -197,7 +200,17 @@ func (a *answer) receive(r reply) {
 		a.take(r.message.Data[0], r.message.Data[1:])
 	}
 	if a.err == nil && len(a.unread) == PieceSize && !a.wanted {
+		a.pad()
 		a.readAhead()
+	}
+}
+
+// pad makes the heap look larger for as long as a long answer lasts. Each piece is a new allocation, and with a
+// minion's small heap the collector would otherwise take most of the transfer's time.
+func (a *answer) pad() {
+	const after, size = 16, 16 << 20
+	if a.pieces++; a.pieces >= after && a.client.padded.CompareAndSwap(false, true) {
+		a.padding = make([]byte, size)
 	}
 }
 
@@ -272,6 +285,10 @@ func (a *answer) WriteTo(w io.Writer) (total int64, err error) {
 func (a *answer) Close() error {
 	if a.ahead != nil {
 		a.stopAhead()
+	}
+	if a.padding != nil {
+		a.padding = nil
+		a.client.padded.Store(false)
 	}
 	if !a.ended {
 		a.ended, a.err = true, net.ErrClosed

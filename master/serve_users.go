@@ -37,7 +37,7 @@ func (h *hub) wireExternal(ctx context.Context) (err error) {
 	}
 	h.feed = &feed.Feed{Log: h.Store.Log, AppendJSON: runners.AppendJSONLine}
 	h.shownJobs = &lru.Cache[string, jobs.Record]{Limit: 128}
-	h.parts = append(h.parts, h.auth.Sweep)
+	h.parts = append(h.parts, h.auth.Run)
 	return nil
 }
 

@@ -128,6 +128,8 @@ func newBackend(name string, settings *value.Dict, machine *host.Machine) (backe
 		return newSharedSecret(machine.Config)
 	case "file":
 		return newPasswordFile(settings)
+	case "pam":
+		return newPAM(machine)
 	case "ldap":
 		return newDirectory(machine.Config)
 	}

@@ -144,8 +144,13 @@ func (s *Service) Watch(token string, pause time.Duration) func(context.Context)
 	}
 }
 
-// Sweep deletes expired tokens until ctx ends.
-func (s *Service) Sweep(ctx context.Context) error {
+// Run deletes expired tokens until ctx ends, and then closes the back ends.
+func (s *Service) Run(ctx context.Context) error {
+	for _, p := range s.providers {
+		if open, ok := p.backend.(interface{ Close() }); ok {
+			defer open.Close()
+		}
+	}
 	for s.tokens != nil {
 		err := s.tokens.Each(ctx, "", func(hash string, fields any) error {
 			var r record

@@ -37,13 +37,17 @@ func Run(ctx context.Context, to io.Writer, o Options) error {
 	if err == nil {
 		err = d.show(ctx)
 	}
+	var console string
+	if err == nil && o.Keep {
+		console, err = f.startConsole(ctx)
+	}
 	if err != nil && ctx.Err() == nil {
 		d.say(output.Red, "%s", f.complaints())
 	}
 	if err != nil || !o.Keep {
 		return cmp.Or(err, f.remove())
 	}
-	d.sayHowToGoOn()
+	d.sayHowToGoOn(console)
 	return nil
 }
 
@@ -113,13 +117,17 @@ func (d *demo) typed(ctx context.Context, words ...string) (string, error) {
 	return string(printed), err
 }
 
-func (d *demo) sayHowToGoOn() {
+func (d *demo) sayHowToGoOn(console string) {
 	pids := ""
 	for _, daemon := range d.daemons {
 		pids += fmt.Sprint(" ", daemon.Process.Pid)
 	}
 	d.say(output.White, `
-The fleet is still running. Try:
+The fleet is still running. This address opens its console, and logs you in once:
+
+    %[6]s
+
+Try:
 
     export PATH=%[1]s%[3]c$PATH SALT_CONFIG_DIR=%[2]s
     salt '*' test.ping
@@ -129,5 +137,5 @@ The fleet is still running. Try:
 
 Its states and pillar are in %[2]s/salt and %[2]s/pillar. To end it:
 
-    kill%[5]s; sleep 1; rm -r %[2]s`, d.dir+"/bin", d.dir, os.PathListSeparator, d.shopFile("web1", "shop.conf"), pids)
+    kill%[5]s; sleep 1; rm -r %[2]s`, d.dir+"/bin", d.dir, os.PathListSeparator, d.shopFile("web1", "shop.conf"), pids, console)
 }

@@ -27,10 +27,11 @@ const patience = time.Minute
 
 // fleet is a master and its minions as real processes, with all their files in one folder.
 type fleet struct {
-	dir     string
-	binary  string
-	port    int
-	daemons []*exec.Cmd
+	dir         string
+	binary      string
+	port        int
+	consolePort int
+	daemons     []*exec.Cmd
 }
 
 // newFleet copies the binary too, since `go run` removes its own.
@@ -81,15 +82,15 @@ func writeConfig(dir, role string, options *value.Dict) error {
 }
 
 func (f *fleet) startMaster(ctx context.Context) error {
-	ports, err := freePorts(2)
+	ports, err := freePorts(3)
 	if err != nil {
 		return err
 	}
-	f.port = ports[0]
+	f.port, f.consolePort = ports[0], ports[2]
 	base := func(name string) *value.Dict { return value.NewDict("base", []string{filepath.Join(f.dir, name)}) }
 	err = writeConfig(f.dir, "master", value.NewDict(
 		"id", "master", "interface", "127.0.0.1", "ret_port", f.port, "publish_port", ports[1], "file_roots", base("salt"), "pillar_roots", base("pillar"),
-	))
+	).Update(consoleOptions(f.consolePort)))
 	if err := cmp.Or(err, f.command(ctx, "link", filepath.Dir(f.binary)).Run(), f.start("salt-master", f.dir)); err != nil {
 		return err
 	}
@@ -112,7 +113,7 @@ func (f *fleet) startMinion(id string) error {
 }
 
 func (f *fleet) start(program, dir string) error {
-	log, err := os.Create(filepath.Join(dir, "stderr"))
+	log, err := os.Create(filepath.Join(dir, program+".log"))
 	if err != nil {
 		return err
 	}
@@ -136,7 +137,7 @@ func (f *fleet) command(ctx context.Context, words ...string) *exec.Cmd {
 func (f *fleet) complaints() string {
 	var all strings.Builder
 	for _, cmd := range f.daemons {
-		text, _ := os.ReadFile(filepath.Join(cmd.Args[len(cmd.Args)-1], "stderr")) // it adds to another error
+		text, _ := os.ReadFile(filepath.Join(cmd.Args[3], cmd.Args[1]+".log")) // it adds to another error
 		all.Write(text)
 	}
 	return all.String()

@@ -44,7 +44,9 @@ func TestEveryFunctionIsDocumentedAndItsExamplesBind(t *testing.T) {
 			words, err := host.SplitWords(example)
 			must(t, err)
 			subject, _, _ := strings.Cut(f.Name, ".")
-			at := slices.IndexFunc(words, func(word string) bool { return word == f.Name || slices.Contains(f.Aliases, strings.TrimPrefix(word, subject+".")) })
+			at := slices.IndexFunc(words, func(word string) bool {
+				return word == f.Name || slices.Contains(f.Aliases, strings.TrimPrefix(word, subject+"."))
+			})
 			if _, err := f.Bind(module.ParseWords(words[at+1:], nil)); at < 0 || err != nil {
 				t.Errorf("the example %q of %s: %v", example, f.Name, err)
 			}

@@ -86,5 +86,6 @@ if (code) {
   history.replaceState(null, "", location.pathname);
   request("POST", "/login", { eauth: "once", password: code }).then(enter, (error) => askToLogIn(error.message));
 } else {
-  request("GET", "/login").then(enter).catch(() => askToLogIn(""));
+  // As in Salt, the answer to one who is not logged in is a sentence.
+  request("GET", "/login").then((answer) => (Array.isArray(answer) ? enter(answer) : askToLogIn("")), (error) => askToLogIn(error.message));
 }

@@ -32,7 +32,7 @@ export function events() {
   const open = (event) => () => showDetails(event.tag, trace(event.seq), [el("h3", {}, "Data"), json(event.data)]);
   const toRow = (event) => row(event.seq, [
     el("span.faint.mono", { title: event.time }, new Date(event.time).toLocaleTimeString([], { hourCycle: "h23" })),
-    el("span.mono", {}, event.tag), event.from, summary(event),
+    el("span.mono", { title: event.tag }, event.tag.replace(/\b\d{16}(\d{4})\b/, "…$1")), event.from, summary(event),
   ], open(event));
   const draw = () => {
     const words = filter.value.toLowerCase().split(" ");

@@ -19,23 +19,28 @@ const diff = (text) => el("pre", {}, text.split(/(?<=\n)/).map((line) => el(`spa
 
 function stateView([key, state]) {
   const [module, id, , fun] = key.split("_|-");
-  const [style, word] = state.result === false ? ["bad", "failed"] : state.result === null ? ["warn", "would change"] : hasChanges(state) ? ["busy", "changed"] : ["good", "unchanged"];
+  const [style, verdict] = state.result === false ? ["bad", "failed"] : state.result === null ? ["warn", "would change"] : hasChanges(state) ? ["busy", "changed"] : ["good", "unchanged"];
   const { diff: lines, ...rest } = state.changes ?? {};
-  return folded([el(`span.${style}`, {}, word), ` ${id} `, el("span.faint", {}, `${module}.${fun}`)],
+  return folded([el(`span.${style}`, {}, verdict), ` ${id} `, el("span.faint", {}, `${module}.${fun}`)],
     () => [el("div.faint", {}, String(state.comment)), lines && (typeof lines === "string" ? diff(lines) : json(lines)), Object.keys(rest).length > 0 && json(rest)],
-    word !== "unchanged");
+    verdict !== "unchanged");
 }
 
 function returnView(returned) {
   return isStateRun(returned) ? Object.entries(returned).sort(([, a], [, b]) => a.__run_num__ - b.__run_num__).map(stateView) : json(returned);
 }
 
+const word = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+
+const commandLine = (args) => args.flatMap((arg) =>
+  (arg?.__kwarg__ ? Object.entries(arg).filter(([name]) => name !== "__kwarg__").map(([name, value]) => `${name}=${word(value)}`) : word(arg))).join(" ");
+
 function jobView(job) {
   const results = new Map(Object.entries(job.Result));
   const rank = (id) => (!results.has(id) ? 1 : results.get(id).success ? 2 : 0);
   const ids = job.Minions.toSorted((a, b) => rank(a) - rank(b));
   return [
-    job.Arguments.length > 0 && json(job.Arguments),
+    job.Arguments.length > 0 && json(commandLine(job.Arguments)),
     el("h3", {}, `${results.size} of ${ids.length} returned`),
     ...ids.slice(0, mostMinions).map((id, i) => folded(
       [el("span.mono", {}, `${id} `), [el("span.bad", {}, "failed"), el("span.warn", {}, "no return"), el("span.good", {}, "succeeded")][rank(id)]],
@@ -50,7 +55,7 @@ export function jobs() {
   const open = (job) => () => showDetails(`${job.Function} on ${job.Target}`, runner("jobs.list_job", { jid: job.JID }).then(jobView), trace(job.JID));
   const cells = (job) => [job.Function, job.Target, job.User].map(String);
   const draw = () => {
-    const shown = all.filter((job) => filter.value.split(" ").every((word) => [job.JID, ...cells(job)].some((text) => text.includes(word))));
+    const shown = all.filter((job) => filter.value.split(" ").every((part) => [job.JID, ...cells(job)].some((text) => text.includes(part))));
     redraw(body, table(["Started.medium", "Function", "Target", "User.medium"], shown,
       (job) => row(job.JID, [el("span.faint", { title: job.JID }, startOf(job.JID)), ...cells(job)], open(job)),
       all.length ? "No job matches." : "No job has run yet."));

@@ -1,8 +1,12 @@
+//go:build unix
+
 package e2e
 
 import (
 	"fmt"
+	"syscall"
 	"testing"
+	"time"
 
 	"natron/internal/e2e/fleettest"
 )
@@ -19,14 +23,25 @@ func BenchmarkRollout(b *testing.B) {
 				"before: {fun: test.ping}, health: {fun: test.ping}, after: {fun: test.ping}]}")
 			for _, sls := range []string{"batch", "waves"} {
 				b.Run(sls, func(b *testing.B) {
+					before := cpuUsed(b)
 					for b.Loop() {
 						if result, err := f.Run("state.orchestrate", sls); err != nil || result.Retcode != 0 {
 							b.Fatal(result.Value, err)
 						}
 					}
 					b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*count), "µs/host")
+					b.ReportMetric(float64((cpuUsed(b)-before).Microseconds())/float64(b.N*count), "cpu-µs/host")
 				})
 			}
 		})
 	}
+}
+
+// cpuUsed is that of the master and all minions together.
+func cpuUsed(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"natron/bus"
+	"natron/internal/atomicfile"
 	"natron/internal/config"
 )
 
@@ -94,13 +94,8 @@ func tokenPath(cfg *config.Config) (string, error) {
 	return o.File, err
 }
 
-// keepToken makes the file anew, since one that is there may be open to others.
 func keepToken(path, token string) error {
-	err := os.Remove(path)
-	if err == nil || errors.Is(err, fs.ErrNotExist) {
-		err = os.WriteFile(path, []byte(token), 0o600)
-	}
-	if err != nil {
+	if err := atomicfile.Write(path, []byte(token), atomicfile.Options{Mode: new(fs.FileMode(0o600))}); err != nil {
 		return fmt.Errorf("keeping the token in token_file: %w", err)
 	}
 	return nil

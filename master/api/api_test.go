@@ -177,6 +177,8 @@ func TestRequests(t *testing.T) {
 		t.Error("a request with a bad second chunk ran its first")
 	}
 	s.expect(200, "return:\n- args:", admin, "POST /", echo, "Accept", "application/json;q=0.5, application/x-yaml")
+	nested := fmt.Sprintf("[&a [%s], &b [%s], [%s]]", strings.Repeat("x,", 30), strings.Repeat("*a,", 30), strings.Repeat("*b,", 30))
+	s.expect(413, "aliases", "", "POST /login", nested, "Content-Type", "application/x-yaml")
 	s.expect(406, "Accept", admin, "POST /", echo, "Accept", "text/csv")
 }
 

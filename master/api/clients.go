@@ -159,7 +159,7 @@ func (s *server) prepareJob(mode string, fields *value.Dict, as *bus.Credentials
 		return nil, err
 	}
 	request, err := chunk.request(mode)
-	request.As = as
+	request.As, err = as, cmp.Or(err, checkGrowth(value.NewList(request.Arg...), s.MaxBody))
 	return func(ctx context.Context) (each []any, err error) {
 		all, jids := value.NewDict(), map[string]string{}
 		err = watch(ctx, s, bus.VerbPublishAs, request, func(news bus.Progress) error {
@@ -203,6 +203,7 @@ func (s *server) prepareCall(family string, async bool, fields *value.Dict, as *
 	var chunk callChunk
 	err := module.Bind(&chunk, fields)
 	request := bus.Run{Fun: chunk.Fun, Arg: arguments(chunk.Arg, chunk.Keywords, chunk.Kwarg), Async: async, Wheel: family == "wheel", As: as}
+	err = cmp.Or(err, checkGrowth(value.NewList(request.Arg...), s.MaxBody))
 	return func(ctx context.Context) ([]any, error) {
 		if chunk.Timeout > 0 {
 			var cancel context.CancelFunc

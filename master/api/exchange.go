@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -166,7 +168,33 @@ func (x *exchange) read() (text string, data any, err error) {
 	}
 	_ = control.SetReadDeadline(time.Time{})
 	data, err = parseBody(x.Header.Get("Content-Type"), string(raw))
-	return string(raw), data, err
+	return string(raw), data, cmp.Or(err, checkGrowth(data, x.maxBody))
+}
+
+// checkGrowth refuses data that YAML's aliases have made far larger than a body may be, before anything copies it.
+func checkGrowth(data any, maxBody int64) error {
+	left := 4 * maxBody
+	var fits func(any) bool
+	fits = func(v any) bool {
+		items, _ := value.Items(v)
+		switch v := v.(type) {
+		case string:
+			left -= int64(len(v))
+		case value.Bytes:
+			left -= int64(len(v))
+		case *value.Dict:
+			items = nil
+			for _, e := range v.Entries() {
+				items = append(items, e.Key, e.Value)
+			}
+		}
+		left--
+		return left >= 0 && !slices.ContainsFunc(items, func(item any) bool { return !fits(item) })
+	}
+	if maxBody > 0 && !fits(data) {
+		return fail(http.StatusRequestEntityTooLarge, "with its aliases expanded, the body is far larger than max_request_body_size")
+	}
+	return nil
 }
 
 func parseBody(contentType, text string) (data any, err error) {

@@ -32,9 +32,8 @@ type Feed struct {
 	// AppendJSON writes an event on one line.
 	AppendJSON func([]byte, bus.Event) ([]byte, error)
 
-	mu      sync.Mutex
-	readers int
-	window  *window
+	mu     sync.Mutex
+	window *window
 }
 
 // entry is an event with its text. Readers share it, and must not change it.
@@ -45,7 +44,8 @@ type entry struct {
 
 // window is the end of the log.
 type window struct {
-	stop context.CancelFunc
+	stop    context.CancelFunc
+	readers int // guarded by the feed's lock
 
 	mu      sync.Mutex
 	floor   uint64 // entries holds every event after this one
@@ -55,29 +55,42 @@ type window struct {
 	changed chan struct{}
 }
 
-func (f *Feed) encode(e bus.Event) (*entry, error) {
-	tag := strings.NewReplacer("\n", "?", "\r", "?").Replace(e.Tag)
-	text, err := f.AppendJSON(fmt.Appendf(nil, "id: %d\ntag: %s\ndata: ", e.Seq, tag), e)
-	return &entry{e, append(text, "\n\n"...)}, err
+// encode replaces data that has no JSON form, so that one odd event from a minion stops no stream.
+func (f *Feed) encode(e bus.Event) *entry {
+	head := fmt.Appendf(nil, "id: %d\ntag: %s\ndata: ", e.Seq, strings.NewReplacer("\n", "?", "\r", "?").Replace(e.Tag))
+	text, err := f.AppendJSON(head, e)
+	if err != nil {
+		told := e
+		told.Data = value.NewDict("error", "the event's data has no JSON form: "+err.Error())
+		text, _ = f.AppendJSON(head, told) // a text always has one
+	}
+	return &entry{e, append(text, "\n\n"...)}
 }
 
-// join starts the window for the first reader, at the log's end.
+// join starts a window at the log's end, unless there is one that works.
 func (f *Feed) join(end uint64) *window {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.readers++; f.readers == 1 {
+	if f.window == nil {
 		ctx, stop := context.WithCancel(context.Background())
 		f.window = &window{stop: stop, floor: end, changed: make(chan struct{})}
 		go f.fill(ctx, f.window, end)
 	}
+	f.window.readers++
 	return f.window
 }
 
-func (f *Feed) leave() {
+func (f *Feed) leave(w *window) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.readers--; f.readers == 0 {
-		f.window.stop()
+	if w.readers--; w.readers == 0 {
+		f.retire(w)
+	}
+}
+
+// retire needs the feed's lock.
+func (f *Feed) retire(w *window) {
+	if w.stop(); f.window == w {
 		f.window = nil
 	}
 }
@@ -85,13 +98,14 @@ func (f *Feed) leave() {
 func (f *Feed) fill(ctx context.Context, w *window, after uint64) {
 	skip := func(_, last uint64) { w.update(func() { w.floor, w.entries, w.bytes = last, nil, 0 }) }
 	err := f.Log.Follow(ctx, bus.Query{After: after, Gap: skip}, func(e bus.Event) error {
-		added, err := f.encode(e)
-		if err == nil {
-			w.update(func() { w.add(added) })
-		}
-		return err
+		added := f.encode(e)
+		w.update(func() { w.add(added) })
+		return nil
 	})
 	w.update(func() { w.err = err })
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.retire(w)
 }
 
 func (w *window) update(change func()) {
@@ -146,7 +160,7 @@ func (f *Feed) Serve(ctx context.Context, req bus.Events, reader Reader) error {
 		return err
 	}
 	w := f.join(span.Last)
-	defer f.leave()
+	defer f.leave(w)
 	s := &stream{Feed: f, Reader: reader, globs: req.Globs, last: span.Last}
 	if req.After != nil {
 		s.last = min(*req.After, span.Last) // a later number is from a log that has been deleted
@@ -169,7 +183,7 @@ func (s *stream) follow(ctx context.Context, w *window) error {
 			err = s.catchUp(ctx, floor)
 		}
 		for i := 0; i < len(entries) && err == nil; i++ {
-			err = s.take(entries[i].Event, func(bus.Event) (*entry, error) { return entries[i], nil })
+			err = s.take(entries[i].Event, func(bus.Event) *entry { return entries[i] })
 		}
 		if len(s.text) > 0 && err == nil {
 			err = s.flush()
@@ -191,19 +205,18 @@ func (s *stream) follow(ctx context.Context, w *window) error {
 
 // catchUp reads the log to its end, which is at floor or later.
 func (s *stream) catchUp(ctx context.Context, floor uint64) error {
-	var failure error
 	gap := func(first, last uint64) {
-		told, err := s.encode(bus.Event{
+		told := s.encode(bus.Event{
 			Tag: "natron/gap", Data: value.NewDict("first", first, "last", last), From: bus.Sender{Kind: bus.FromMaster}, Seq: last, Time: time.Now(),
 		})
-		s.text, failure = append(s.text, told.text...), cmp.Or(failure, err)
+		s.text = append(s.text, told.text...)
 	}
 	err := s.Log.Scan(ctx, bus.Query{Globs: s.globs, After: s.last, Since: s.since, Gap: gap}, func(e bus.Event) error { return s.take(e, s.encode) })
 	s.last = max(s.last, floor)
-	return cmp.Or(err, failure)
+	return err
 }
 
-func (s *stream) take(e bus.Event, encode func(bus.Event) (*entry, error)) error {
+func (s *stream) take(e bus.Event, encode func(bus.Event) *entry) error {
 	s.last = e.Seq
 	if e.Time.Before(s.since) || len(s.globs) > 0 && !slices.ContainsFunc(s.globs, func(glob string) bool { return pattern.Glob(glob, e.Tag) }) {
 		return nil
@@ -211,11 +224,7 @@ func (s *stream) take(e bus.Event, encode func(bus.Event) (*entry, error)) error
 	if shown, err := s.Shows(e); !shown || err != nil {
 		return err
 	}
-	encoded, err := encode(e)
-	if err != nil {
-		return err
-	}
-	if s.text = append(s.text, encoded.text...); len(s.text) >= batchBytes {
+	if s.text = append(s.text, encode(e).text...); len(s.text) >= batchBytes {
 		return s.flush()
 	}
 	return nil

@@ -135,7 +135,8 @@ func (t *trial) cause() (cause bus.Cause, descends bool) {
 
 // loops reports whether the action is dropped as part of a loop.
 func (t *trial) loops() bool {
-	a, reason, excess := t.action, "", 1
+	a, excess := t.action, 1
+	var reason string
 	switch cause, descends := t.cause(); {
 	case t.id.redrive != 0:
 		return false

@@ -166,7 +166,7 @@ func (r *Reactor) Watch(ctx context.Context, signals <-chan os.Signal) error {
 	if err != nil {
 		return fmt.Errorf("watching the config files: %w", err)
 	}
-	defer watcher.Close()
+	defer func() { _ = watcher.Close() }()
 	r.watchFolders(watcher)
 	var settled <-chan time.Time
 	for reported := ""; ; {

@@ -194,7 +194,7 @@ func (t *Terminal) read(ctx context.Context, read logReader, q *bus.Query, fromN
 	if fromNow {
 		span, err := log.Span(ctx)
 		if err != nil {
-			return fmt.Errorf("finding the end of the log: %v", err)
+			return errors.New("finding the end of the log: " + err.Error()) // not to be retried: there is no place to go on from
 		}
 		q.After = span.Last
 	}

@@ -285,7 +285,7 @@ func (c *client) answer(job *value.Dict, result any) error {
 	load := []any{"jid", job.Get("jid"), "fun", job.Get("fun"), "fun_args", job.Get("arg"), "metadata", job.Get("metadata"),
 		"return", result, "retcode", 0, "success", true}
 	_, err := c.call("_return", load...)
-	if err == errBadLoad {
+	if errors.Is(err, errBadLoad) {
 		if _, err = c.trySignIn(); err == nil {
 			_, err = c.call("_return", load...)
 		}

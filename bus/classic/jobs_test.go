@@ -2,6 +2,7 @@ package classic_test
 
 import (
 	"context"
+	"errors"
 	"net"
 	"os"
 	"path/filepath"
@@ -211,7 +212,7 @@ func TestDeletingAKeyLocksItsHolderOut(t *testing.T) {
 			} else {
 				want(t, "revoking", gone.must("revoke_auth"), "True")
 			}
-			if _, err := gone.call("_file_envs"); err != errBadLoad {
+			if _, err := gone.call("_file_envs"); !errors.Is(err, errBadLoad) {
 				t.Errorf("its request got %v", err)
 			}
 			feed, overheard := web.subscribe(""), gone.subscribe("")

@@ -3,6 +3,7 @@ package classic_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"log/slog"
 	"net"
 	"os/exec"
@@ -21,7 +22,7 @@ import (
 
 func refused(t *testing.T, what string, c *client, cmd string, pairs ...any) {
 	t.Helper()
-	if got, err := c.call(cmd, pairs...); err != errBadLoad {
+	if got, err := c.call(cmd, pairs...); !errors.Is(err, errBadLoad) {
 		t.Errorf("%s: got %s, %v", what, value.Repr(got), err)
 	}
 }
@@ -134,7 +135,7 @@ func TestBadInputHoldsUpNobody(t *testing.T) {
 	f := fleettest.Start(t, "timeout: 60\nclassic_max_message_size: 1000000\nclassic_max_connections: 40")
 	web, bad := at(newClient(t, f, "web1"), 2).join(), at(newClient(t, f, "bad"), 3).join()
 	for _, body := range []string{"", "\xdd\xff\xff\xff\xff", strings.Repeat("\x91", 900_000), "\xdc\xff\xff" + strings.Repeat("\x80", 65535), "\x81\xa3enc\xa3aes"} {
-		if got, err := bad.exchangeBytes([]byte(body)); err != errBadLoad {
+		if got, err := bad.exchangeBytes([]byte(body)); !errors.Is(err, errBadLoad) {
 			t.Errorf("%.10q got %v, %v", body, got, err)
 		}
 	}
@@ -144,12 +145,12 @@ func TestBadInputHoldsUpNobody(t *testing.T) {
 			for _, field := range strings.Fields("grains saltenv prefix path loc data size jid tag events pretag fun arg tgt tgt_type metadata return") {
 				pairs = append(pairs, field, odd)
 			}
-			if _, err := bad.call(cmd, pairs...); err != nil && err != errBadLoad {
+			if _, err := bad.call(cmd, pairs...); err != nil && !errors.Is(err, errBadLoad) {
 				t.Fatalf("%s with %v: %v", cmd, odd, err)
 			}
 		}
 	}
-	if _, err := bad.exchangeBytes(make([]byte, 1_000_001)); err == nil || err == errBadLoad {
+	if _, err := bad.exchangeBytes(make([]byte, 1_000_001)); err == nil || errors.Is(err, errBadLoad) {
 		t.Errorf("a request past the limit got %v", err)
 	}
 	// It takes all the room, and all the connections, that one address may have.

@@ -48,7 +48,7 @@ func WriteFrom(path string, content io.Reader, opts Options) error {
 	}
 	if err != nil {
 		// The temporary file's name would only confuse.
-		if inner, ok := err.(*fs.PathError); ok && filepath.Dir(inner.Path) == filepath.Dir(target) {
+		if inner, ok := errors.AsType[*fs.PathError](err); ok && filepath.Dir(inner.Path) == filepath.Dir(target) {
 			err = inner.Err
 		}
 		return fmt.Errorf("cannot write %s: %w", path, err)

@@ -167,14 +167,14 @@ func (t *translator) inlineFlags() error {
 	var on, off string
 	negated := false
 	for t.rest != "" {
-		switch r := t.next(); {
-		case r == ')':
+		switch r := t.next(); r {
+		case ')':
 			t.open = t.open[:len(t.open)-1] // flags with no group are for the whole expression
 			return nil
-		case r == ':':
+		case ':':
 			t.emit("(?" + strings.TrimSuffix(on+"-"+off, "-") + ":")
 			return nil
-		case r == '-':
+		case '-':
 			negated = true
 		default:
 			flag, err := ParseFlags(string(r))

@@ -106,7 +106,7 @@ func Parse(name string, schedule, whens *value.Dict) (*Job, error) {
 	if err := module.Bind(j, fields); err != nil {
 		return nil, err
 	}
-	return j, errors.Join(j.timing.check(), j.Range.check(), j.SkipRange.check())
+	return j, errors.Join(j.check(), j.Range.check(), j.SkipRange.check())
 }
 
 func (t *timing) check() error {

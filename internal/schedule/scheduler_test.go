@@ -59,7 +59,7 @@ func (r *rig) during(d time.Duration) string {
 func TestTimes(t *testing.T) {
 	for _, c := range []struct {
 		settings string
-		hours    time.Duration
+		hours    int
 		want     string
 	}{
 		{"hours: 1, minutes: 30", 3, "Mon 13:30, Mon 15:00"},
@@ -84,7 +84,7 @@ func TestTimes(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			r := start(t, "{broken: 5, __mine_interval: {function: g, hours: 1}, job: {function: f, "+c.settings+"}}")
-			if got := r.during(c.hours * time.Hour); got != c.want {
+			if got := r.during(time.Duration(c.hours) * time.Hour); got != c.want {
 				t.Errorf("%s: got %q, want %q", c.settings, got, c.want)
 			}
 		})

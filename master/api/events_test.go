@@ -24,7 +24,7 @@ func (s *site) follow(token, query string, headers ...string) stream {
 	s.t.Helper()
 	response := s.open(token, "GET /events"+query, "", headers...)
 	s.t.Cleanup(func() { _ = response.Body.Close() })
-	if response.StatusCode != 200 {
+	if response.StatusCode != http.StatusOK {
 		s.t.Fatal(response.Status)
 	}
 	return stream{s, bufio.NewReader(response.Body)}

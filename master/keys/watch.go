@@ -14,7 +14,7 @@ func (s *Store) Watch(ctx context.Context, changed func(id string)) error {
 	if err != nil {
 		return err
 	}
-	defer watcher.Close()
+	defer func() { _ = watcher.Close() }()
 	// A folder that is replaced whole, as by a restore, needs a new watch.
 	watchAll := func() error {
 		defer changed("")

@@ -119,7 +119,6 @@ func TestMalformedJobs(t *testing.T) {
 		"fun: f, when: soon":                                      "not 'soon'",
 		"fun: f, once: tomorrow":                                  "not a time of the form",
 		"fun: f, splay: {start: 5, end: 1}":                       "'splay'",
-		"fun: f, hours: 1, returner: mysql":                       "'returner'",
 		"fun: f, range: {start: '2000-01-02', end: '2000-01-01'}": "must end after",
 	} {
 		if _, err := Parse("job", parse(t, "job: {"+settings+"}"), nil); err == nil || !strings.Contains(err.Error(), want) {

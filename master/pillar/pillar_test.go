@@ -96,7 +96,7 @@ func TestFailuresShowNoSecret(t *testing.T) {
 		{"ext_pillar: [cmd_yaml: 'echo a: %s']", "$(id)", tree{}, "ext_pillar 'cmd_yaml'", "not safe"},
 		{"ext_pillar: [cmd_yamlex: 'true']", "a", tree{}, "ext_pillar 'cmd_yamlex'", "does not support"},
 		{"pillar_source_merging_strategy: aggregate", "a", tree{}, "its settings", "'aggregate'"},
-		{"decrypt_pillar: [a]", "a", tree{}, "its settings", "decrypt_pillar"},
+		{"decrypt_pillar: [pw: nacl]", "a", tree{"base/top.sls": topOf("a"), "base/a.sls": "pw: " + secret}, "decrypt_pillar", "'nacl'"},
 	} {
 		pillars, log := compiler(t, c.options, c.files)
 		pillar, err := pillars.Compile(t.Context(), host.PillarRequest{ID: c.id})

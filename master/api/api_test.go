@@ -137,6 +137,7 @@ func TestRequests(t *testing.T) {
 		{200, `[{"db1": true}, {"web1": true}]`, admin, "POST /", "client=local_batch&batch=1&tgt=*&fun=test.ping"},
 		{202, `"href": "/jobs/2`, admin, "POST /minions", "tgt=db1&fun=test.ping"},
 		{200, `"User": "webdev"`, admin, "GET /jobs", ""},
+		{200, `{"args": [1], "kwargs": {"k": 2, "x": "3"}}, "success": true}, "tag": "salt/run/`, admin, "POST /", `{"client":"runner","fun":"test.arg","arg":["1","k=2"],"x":"3","full_return":true}`},
 		{200, `"success": false`, admin, "POST /", "client=runner&fun=reactor.reset&name=none&full_return=True"},
 		{200, `"kwargs": {}`, "", "POST /run", echo + "&eauth=sharedsecret&username=admin&password=open-sesame"},
 		{200, `"args": ["hi"]`, "", "POST /run", echo + "&token=" + admin},

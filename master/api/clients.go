@@ -70,7 +70,7 @@ func (s *server) prepare(chunk *value.Dict, as *bus.Credentials) (action, error)
 }
 
 // arguments reads KEY=VALUE as a Salt minion would, so that the grant judges what will run. Other text stays text.
-func arguments(given any, keywords ...*value.Dict) []any {
+func arguments(given any, keywords *value.Dict) []any {
 	args := module.Unpack(value.OneOrMany(given))
 	items := args.Positional
 	args.Positional, args.Named = nil, args.Named.Copy()
@@ -82,9 +82,7 @@ func arguments(given any, keywords ...*value.Dict) []any {
 			args.Positional = append(args.Positional, item)
 		}
 	}
-	for _, named := range keywords {
-		args.Named.Update(named)
-	}
+	args.Named.Update(keywords)
 	return args.Pack().Items
 }
 
@@ -121,7 +119,7 @@ func (c jobChunk) request(mode string) (bus.Publish, error) {
 		return p, errors.New("several functions need one list each in 'arg', and no 'kwarg'")
 	default:
 		for _, given := range append(slices.Clone(value.OneOrMany(c.Arg)), make([]any, len(funs))...)[:len(funs)] {
-			p.Arg = append(p.Arg, value.NewList(arguments(given)...))
+			p.Arg = append(p.Arg, value.NewList(arguments(given, nil)...))
 		}
 	}
 	if c.Metadata != nil {
@@ -158,6 +156,7 @@ func (s *server) prepareJob(mode string, fields *value.Dict, as *bus.Credentials
 	if err := module.Bind(&chunk, fields); err != nil {
 		return nil, err
 	}
+	chunk.Full = chunk.Full && mode != "batch" // Salt's batches give bare returns
 	request, err := chunk.request(mode)
 	request.As, err = as, cmp.Or(err, checkGrowth(value.NewList(request.Arg...), s.MaxBody))
 	return func(ctx context.Context) (each []any, err error) {
@@ -202,7 +201,10 @@ type callChunk struct {
 func (s *server) prepareCall(family string, async bool, fields *value.Dict, as *bus.Credentials) (action, error) {
 	var chunk callChunk
 	err := module.Bind(&chunk, fields)
-	request := bus.Run{Fun: chunk.Fun, Arg: arguments(chunk.Arg, chunk.Keywords, chunk.Kwarg), Async: async, Wheel: family == "wheel", As: as}
+	// Unlike a minion, Salt's master also reads positional text as on a command line.
+	args := module.ParseItems(value.OneOrMany(chunk.Arg))
+	args.Named.Update(chunk.Keywords).Update(chunk.Kwarg)
+	request := bus.Run{Fun: chunk.Fun, Arg: args.Pack().Items, Async: async, Wheel: family == "wheel", As: as}
 	err = cmp.Or(err, checkGrowth(value.NewList(request.Arg...), s.MaxBody))
 	return func(ctx context.Context) ([]any, error) {
 		if chunk.Timeout > 0 {
@@ -236,7 +238,8 @@ func callResult(family string, request bus.Run, call bus.RunProgress, full bool)
 	case request.Wheel:
 		return value.NewDict("tag", tag, "data", data)
 	case full:
-		return data
+		data.Delete("tag")
+		return value.NewDict("data", data, "tag", tag+"/ret")
 	}
 	return call.Return
 }

@@ -79,8 +79,8 @@ func (s *server) askOne(x *exchange, session *bus.Credentials, chunk *value.Dict
 	if err != nil {
 		return nil, err
 	}
-	call := results[0].(*value.Dict)
-	if call = cmp.Or(call.Dict("data"), call); call.Get("success") != true {
+	call := results[0].(*value.Dict).Dict("data")
+	if call.Get("success") != true {
 		return nil, badRequest("%s", call.Text("return"))
 	}
 	return call.Dict("return"), nil

@@ -12,9 +12,9 @@ export async function request(method, path, body) {
 }
 
 export async function runner(fun, kwarg = {}) {
-  const [result] = await request("POST", "/", [{ client: "runner", fun, kwarg, full_return: true }]);
-  if (!result.success) throw new Error(String(result.return));
-  return result.return;
+  const [{ data }] = await request("POST", "/", [{ client: "runner", fun, kwarg, full_return: true }]);
+  if (!data.success) throw new Error(String(data.return));
+  return data.return;
 }
 
 export async function wheel(fun, kwarg = {}) {

@@ -206,13 +206,3 @@ func watch[T any](ctx context.Context, s *server, verb string, request any, hand
 	}
 	return nil
 }
-
-// MintCode has the master on this machine make the password for one login, with the eauth "once", as a user of
-// external_auth. Only an operator may.
-func MintCode(ctx context.Context, cfg *config.Config, eauth, username string) (string, error) {
-	s := &server{sockDir: cfg.SockDir}
-	defer s.hangUp()
-	var minted bus.LoginCode
-	err := s.call(ctx, bus.VerbLoginCode, bus.Credentials{Eauth: eauth, Username: username}, &minted)
-	return minted.Code, err
-}

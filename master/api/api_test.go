@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"natron/bus"
 	"natron/internal/e2e/fleettest"
 	"natron/internal/value"
 	"natron/master/api"
@@ -236,10 +237,10 @@ func TestTokens(t *testing.T) {
 	s.Write("users", "")
 	s.expect(401, "gone or closed", cy, "POST /", echo)
 
-	code, err := api.MintCode(t.Context(), s.Config, "sharedsecret", "webdev")
-	must(t, err)
-	s.expect(200, `"user": "webdev"`, s.loginWith("eauth=once&password="+code), "GET /login", "")
-	s.expect(401, "used", "", "POST /login", "eauth=once&password="+code)
+	var minted bus.LoginCode
+	must(t, s.Client().Call(t.Context(), bus.VerbLoginCode, bus.Credentials{Eauth: "sharedsecret", Username: "webdev"}, &minted))
+	s.expect(200, `"user": "webdev"`, s.loginWith("eauth=once&password="+minted.Code), "GET /login", "")
+	s.expect(401, "used", "", "POST /login", "eauth=once&password="+minted.Code)
 
 	s.Stop("master")
 	s.Write("etc/master.d/test.conf", strings.Replace(users, "'@runner', '@wheel'", "'@wheel'", 1))

@@ -20,7 +20,7 @@ import (
 
 // builtIn never changes, so all the minions of a process share it.
 var builtIn = sync.OnceValue(func() *module.Registry {
-	return module.NewRegistry(slices.Concat(modules.All(), orchestrate.Masterless())...)
+	return module.NewRegistry(slices.Concat(modules.All(), orchestrate.Masterless(), []module.Module{besideMaster})...)
 })
 
 // newMachine has everything but a link.

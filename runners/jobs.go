@@ -19,7 +19,7 @@ var jobsModule = module.New("jobs",
 	Func("print_job", printJob, "The same, under the job's id.", "salt-run jobs.print_job 20270102120000000000").Refusing("ext_source"),
 	Func("exit_success", exitSuccess, "Tell for each minion whether it returned a success.", "salt-run jobs.exit_success 20270102120000000000").
 		Refusing("ext_source"),
-	Func("list_jobs", listJobs, "Describe the stored jobs.", "salt-run jobs.list_jobs search_function='state.*'").
+	Func("list_jobs", listJobsAndCalls, "Describe the stored jobs and runner calls.", "salt-run jobs.list_jobs search_function='state.*'").
 		Refusing("ext_source", "outputter").Ignoring("display_progress"),
 	Func("list_jobs_filter", recentJobs, "Describe the latest jobs.", "salt-run jobs.list_jobs_filter 20").
 		Refusing("ext_source", "outputter").Ignoring("display_progress", "filter_find_job"),
@@ -66,7 +66,11 @@ func listJob(ctx context.Context, m *Master, a jidArgs) (*value.Dict, error) {
 		}
 		results.Put(e.Minion, result)
 	}
-	return describeJob(a.JID, record.Load).Set("jid", a.JID).Set("Minions", record.IDs).Set("Result", results), err
+	described := describeJob(a.JID, record.Load)
+	if record.Load == nil && len(endings) == 0 {
+		return described.Pick("StartTime").Set("jid", a.JID).Set("Result", results).Set("Error", "The job cache has no job with this jid"), err
+	}
+	return described.Set("jid", a.JID).Set("Minions", record.IDs).Set("Result", results), err
 }
 
 func printJob(ctx context.Context, m *Master, a jidArgs) (*value.Dict, error) {
@@ -87,6 +91,10 @@ func exitSuccess(ctx context.Context, m *Master, a jidArgs) (*value.Dict, error)
 	return successes, err
 }
 
+func (m *Master) callAsJob(opening bus.Event) *value.Dict {
+	return opening.Data.Set("arg", opening.Data.Get("fun_args")).Set("tgt", m.Config.ID).Set("tgt_type", "list")
+}
+
 // storedCall is a runner's call as a job whose one minion is the master.
 func (m *Master) storedCall(ctx context.Context, jid string) (jobs.Record, []jobs.Ending, error) {
 	var record jobs.Record
@@ -94,7 +102,7 @@ func (m *Master) storedCall(ctx context.Context, jid string) (jobs.Record, []job
 	err := m.Store.Scan(ctx, bus.Query{Globs: []string{"salt/run/" + jid + "/*"}}, func(e bus.Event) error {
 		switch e.Tag {
 		case "salt/run/" + jid + "/new":
-			record.Load = e.Data.Set("arg", e.Data.Get("fun_args")).Set("tgt", m.Config.ID).Set("tgt_type", "list")
+			record.Load = m.callAsJob(e)
 		case "salt/run/" + jid + "/ret":
 			ending := jobs.EndingOf(e)
 			ending.Minion, ending.Return = m.Config.ID, e.Data

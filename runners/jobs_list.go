@@ -62,6 +62,24 @@ func listJobs(ctx context.Context, m *Master, a searchArgs) (*value.Dict, error)
 	})
 }
 
+func listJobsAndCalls(ctx context.Context, m *Master, a searchArgs) (*value.Dict, error) {
+	found, err := listJobs(ctx, m, a)
+	if err != nil || !m.Jobs.Cache {
+		return found, err
+	}
+	err = m.Store.ScanSiblings(ctx, "salt/run", "new", bus.Query{Since: a.Start.Time}, func(e bus.Event) error {
+		if call := (jobs.Record{JID: e.Data.Text("jid"), Load: m.callAsJob(e)}); call.JID != m.JID && a.selects(call) {
+			found.Put(call.JID, describeJob(call.JID, call.Load))
+		}
+		return nil
+	})
+	inOrder := value.DictWithRoom(found.Len())
+	for _, e := range found.Sorted() {
+		inOrder.Put(e.Key, e.Value)
+	}
+	return inOrder, err
+}
+
 type recentArgs struct {
 	Count int `arg:"count,required" doc:"how many"`
 }

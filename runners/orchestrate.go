@@ -113,7 +113,7 @@ func orchestrateShow(ctx context.Context, m *Master, a orchestrateShowArgs) (mod
 
 // masterSaltutil is what templates and states on the master's own machine call the master with.
 var masterSaltutil = module.New("saltutil",
-	module.Func("runner", callMaster(module.Runner), "Call a runner. It exists only on the master.", "salt-run salt.cmd saltutil.runner manage.up"),
+	module.Func("runner", callMaster(module.Runner), "Call a runner: in the master, or from a minion on its machine.", "salt-run salt.cmd saltutil.runner manage.up"),
 	module.Func("wheel", callMaster(module.Wheel), "Call a wheel function. It exists only on the master.", "salt-run salt.cmd saltutil.wheel key.list_all"),
 	module.Func("cmd", callMinions, "Run a function on minions, and return the ret and retcode of each. It exists only on the master.",
 		"salt-run salt.cmd saltutil.cmd 'web*' test.ping").Refusing("ssh", "ret"),

@@ -10,7 +10,7 @@ import (
 
 var pillarModule = module.New("pillar",
 	Func("show_pillar", showPillar, "Compile a minion's pillar from the grains that the master holds.", "salt-run pillar.show_pillar web1"),
-	Func("show_top", showTop, "List the pillar files that the top file gives a minion.", "salt-run pillar.show_top web1"),
+	Func("show_top", showTop, "Show the pillar's top file as it renders for a minion.", "salt-run pillar.show_top web1"),
 )
 
 var gitPillar = module.New("git_pillar",

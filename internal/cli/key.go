@@ -135,7 +135,8 @@ func (k *keyCommand) change(ctx context.Context, act, glob string) error {
 	done := strings.TrimSuffix(act, "e") + "ed"
 	if len(found) == 0 {
 		// As in Salt this is no failure, so that a script can accept or delete twice.
-		fmt.Fprintf(k.in.stderr, "The key glob '%s' does not match any keys that can be %s.\n", glob, done)
+		which := map[bool]string{false: "unaccepted keys", true: "accepted, unaccepted or rejected keys"}[act == keys.Delete]
+		fmt.Fprintf(k.in.stdout, "The key glob '%s' does not match any %s.\n", glob, which)
 		return nil
 	}
 	if agreed, err := k.confirm(act, done, found); err != nil || !agreed {

@@ -8,13 +8,11 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"natron/internal/atomicfile"
 )
 
-const (
-	maxHashes = 200_000
-	// A file can change again within one tick of the file system's clock, and then keeps its times.
-	settleTime = 2 * time.Second
-)
+const maxHashes = 200_000
 
 // hashCache knows a file again by its size and its change time, which no program can set back.
 type hashCache struct {
@@ -30,7 +28,7 @@ type hashed struct {
 
 func (c *hashCache) sum(path string, info fs.FileInfo) (string, error) {
 	changed := changeTime(info)
-	if time.Since(changed) < settleTime {
+	if !atomicfile.Settled(changed) {
 		return hashFile(path)
 	}
 	c.mu.Lock()

@@ -126,8 +126,7 @@ func (s *Store) Accepted() ([]string, error) {
 	if info.ModTime().Equal(s.listedAt) {
 		return s.accepted, nil
 	}
-	// Two changes within one tick of the file system's clock leave the same time.
-	settled := time.Since(info.ModTime()) > 2*time.Second || info.ModTime().Nanosecond() != 0 && time.Since(info.ModTime()) > 50*time.Millisecond
+	settled := atomicfile.Settled(info.ModTime())
 	s.listedAt = time.Time{}
 	if s.accepted, err = s.List(Accepted); err == nil && settled {
 		s.listedAt = info.ModTime()

@@ -108,18 +108,22 @@ func (c *Compiler) Compile(ctx context.Context, req host.PillarRequest) (*value.
 	return nil, fmt.Errorf("pillar failed to compile: %w", err)
 }
 
-// ShowTop lists the SLS files that the top file gives a minion, by environment.
+// ShowTop gives the top file as it renders for a minion: the SLS files of each target, by environment.
 func (c *Compiler) ShowTop(ctx context.Context, req host.PillarRequest) (*value.Dict, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
 	run := c.begin(req)
-	matches, err := run.selected(ctx, run.topTree(c.roots))
-	listed := value.NewDict()
-	for _, match := range matches {
-		listed.Set(match.Env, append(value.Strings(listed.Get(match.Env)), match.SLS...))
+	entries, err := run.entries(ctx, run.topTree(c.roots))
+	shown := value.NewDict()
+	for _, entry := range entries {
+		names := value.NewList()
+		for _, ref := range entry.SLS {
+			names.Append(ref.Name)
+		}
+		shown.Set(entry.Env, shown.Dict(entry.Env).Copy().Set(entry.Target, names))
 	}
-	return listed, err
+	return shown, err
 }
 
 // partError names what failed, in words that a minion may see.

@@ -40,12 +40,16 @@ func (r *Run) render(ctx context.Context, files host.Files, file *top.File, vars
 	})
 }
 
-func (r *Run) selected(ctx context.Context, tree *top.Tree) ([]top.Match, error) {
+func (r *Run) entries(ctx context.Context, tree *top.Tree) ([]top.Entry, error) {
 	envs, err := r.environments(ctx, tree.Files)
 	if err != nil {
 		return nil, err
 	}
-	entries, err := tree.Load(ctx, top.Options{Path: r.Top, Envs: envs, Strategy: top.Pillar})
+	return tree.Load(ctx, top.Options{Path: r.Top, Envs: envs, Strategy: top.Pillar})
+}
+
+func (r *Run) selected(ctx context.Context, tree *top.Tree) ([]top.Match, error) {
+	entries, err := r.entries(ctx, tree)
 	if err != nil {
 		return nil, err
 	}

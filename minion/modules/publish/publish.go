@@ -3,6 +3,7 @@ package publish
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"natron/bus"
@@ -42,25 +43,37 @@ type jobArgs struct {
 	Timeout time.Duration `arg:"timeout" default:"5" doc:"how long to wait for returns"`
 }
 
-func ask(ctx context.Context, h *host.Host, a jobArgs, show func(jobs.Ending) any) (*value.Dict, error) {
-	answer, err := h.Ask(ctx, bus.VerbPeerPublish, bus.Publish{Target: a.Target, TargetType: a.Type, Fun: a.Fun, Arg: a.Arg, Timeout: a.Timeout})
-	if err != nil {
-		return nil, err
+// request gives a job that the master refuses Salt's empty dict, as a failure. A template gets the error.
+func request(ctx context.Context, h *host.Host, verb string, load any, read func(answer any) (any, error)) (module.Result, error) {
+	answer, err := h.Ask(ctx, verb, load)
+	if errors.Is(err, bus.ErrRefused) && !host.Nested(ctx) {
+		h.Log.Error("The master refused a peer call", "reason", err)
+		return module.Result{Value: value.NewDict(), Retcode: 1}, nil
 	}
-	var endings []jobs.Ending
-	err = module.Convert(&endings, answer)
-	returns := value.NewDict()
-	for _, e := range endings {
-		returns.Put(e.Minion, show(e))
+	if err == nil {
+		answer, err = read(answer)
 	}
-	return returns, err
+	return module.Result{Value: answer}, err
 }
 
-func publish(ctx context.Context, h *host.Host, a jobArgs) (*value.Dict, error) {
+func ask(ctx context.Context, h *host.Host, a jobArgs, show func(jobs.Ending) any) (module.Result, error) {
+	job := bus.Publish{Target: a.Target, TargetType: a.Type, Fun: a.Fun, Arg: a.Arg, Timeout: a.Timeout}
+	return request(ctx, h, bus.VerbPeerPublish, job, func(answer any) (any, error) {
+		var endings []jobs.Ending
+		err := module.Convert(&endings, answer)
+		returns := value.NewDict()
+		for _, e := range endings {
+			returns.Put(e.Minion, show(e))
+		}
+		return returns, err
+	})
+}
+
+func publish(ctx context.Context, h *host.Host, a jobArgs) (module.Result, error) {
 	return ask(ctx, h, a, func(e jobs.Ending) any { return e.Return })
 }
 
-func fullData(ctx context.Context, h *host.Host, a jobArgs) (*value.Dict, error) {
+func fullData(ctx context.Context, h *host.Host, a jobArgs) (module.Result, error) {
 	return ask(ctx, h, a, func(e jobs.Ending) any {
 		if e.Outputter != "" {
 			return value.NewDict("ret", e.Return, "out", e.Outputter)
@@ -74,6 +87,6 @@ type runnerArgs struct {
 	Arg words  `arg:"arg" doc:"its arguments: a list, or text divided by commas"`
 }
 
-func runner(ctx context.Context, h *host.Host, a runnerArgs) (any, error) {
-	return h.Ask(ctx, bus.VerbPeerRun, bus.Run{Fun: a.Fun, Arg: a.Arg})
+func runner(ctx context.Context, h *host.Host, a runnerArgs) (module.Result, error) {
+	return request(ctx, h, bus.VerbPeerRun, bus.Run{Fun: a.Fun, Arg: a.Arg}, func(answer any) (any, error) { return answer, nil })
 }

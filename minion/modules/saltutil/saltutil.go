@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"natron/bus"
@@ -22,10 +23,11 @@ var Module = module.New("saltutil",
 	module.Func("kill_job", killJob, "End a job and its child processes.", "salt '*' saltutil.kill_job 20270102120000000000").
 		Alias("term_job").Daemon(),
 	module.Func("kill_all_jobs", killAll, "End every other job.", "salt '*' saltutil.kill_all_jobs").Alias("term_all_jobs").Daemon(),
-	module.Func("refresh_pillar", refreshPillar, "Compile the minion's pillar again.", "salt '*' saltutil.refresh_pillar").
-		Alias("pillar_refresh").Ignoring("wait", "timeout", "clean_cache").Daemon(),
+	module.Func("refresh_pillar", refreshPillar, "Compile the minion's pillar again, which beacons, the schedule and targets then follow.", "salt '*' saltutil.refresh_pillar").
+		Alias("pillar_refresh", "refresh_beacons", "refresh_matchers").Ignoring("wait", "timeout", "clean_cache").Daemon(),
 	module.Func("refresh_grains", refreshGrains, "Gather the grains again, and with them compile the pillar.", "salt '*' saltutil.refresh_grains").
 		Ignoring("clean_pillar_cache").Daemon(),
+	module.Func("clear_cache", clearCache, "Remove the files that the minion has cached.", "salt '*' saltutil.clear_cache"),
 	module.Func("revoke_auth", revoke, "Have the master delete this minion's key.", "salt-call saltutil.revoke_auth").Refusing("preserve_minion_cache"),
 )
 
@@ -97,4 +99,9 @@ func revoke(ctx context.Context, h *host.Host, _ module.NoArgs) (bool, error) {
 		return true, nil // the master cuts a minion off the moment that its key is gone
 	}
 	return true, err
+}
+
+// clearCache leaves backups and the locks of state runs alone.
+func clearCache(_ context.Context, h *host.Host, _ module.NoArgs) (bool, error) {
+	return true, errors.Join(os.RemoveAll(filepath.Join(h.Config.CacheDir, "files")), os.RemoveAll(filepath.Join(h.Config.CacheDir, "extrn_files")))
 }

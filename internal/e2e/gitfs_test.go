@@ -2,11 +2,18 @@ package e2e
 
 import (
 	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/cgi"
+	"net/http/httptest"
 	"os/exec"
+	"strings"
 	"testing"
 	"time"
 
 	"natron/internal/e2e/fleettest"
+	"natron/internal/value"
 )
 
 // BenchmarkGitfs times a highstate with nothing to do, over a tree of 10,000 files that git has on 100 branches,
@@ -51,4 +58,36 @@ func BenchmarkGitfs(b *testing.B) {
 		apply()
 	}
 	b.ReportMetric(float64(took[1])/float64(took[0]), "git/roots")
+}
+
+func TestGitfsOverHTTPSWithAPassword(t *testing.T) {
+	t.Parallel()
+	git, err := exec.LookPath("git")
+	if err != nil {
+		t.Skip("this needs git")
+	}
+	repos := t.TempDir()
+	script := `cd "$0" && git init -qb master states && cd states && echo 'a: test.nop' >a.sls && git add -A &&
+		git -c user.name=t -c user.email=t@example.com commit -qm one`
+	must(t, exec.Command("sh", "-c", script, repos).Run())
+	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + repos, "GIT_HTTP_EXPORT_ALL=1"}}
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, password, _ := r.BasicAuth(); password != "right" {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		backend.ServeHTTP(w, r)
+	}))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	for settings, want := range map[string]string{
+		"password: right, ssl_verify: False": "['a.sls']", "password: wrong, ssl_verify: False": "authentication", "password: right": "certificate",
+	} {
+		f := fleettest.Start(t, fmt.Sprintf("{fileserver_backend: [git], gitfs_remotes: ['%s/states': [user: u, %s]]}", server.URL, settings))
+		listed, err := f.Run("fileserver.file_list")
+		if got := fmt.Sprint(value.Str(listed.Value), err); !strings.Contains(got, want) || strings.Contains(got, "right") {
+			t.Errorf("%s: %s", settings, got)
+		}
+	}
 }

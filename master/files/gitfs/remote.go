@@ -57,7 +57,7 @@ type remote struct {
 	url string
 	dir string
 	log *slog.Logger
-	// served says that a daemon keeps the copy fresh. Otherwise the first use fetches.
+	// served says that a master keeps the copy fresh. Otherwise a use fetches, once in each interval.
 	served bool
 
 	objects objects
@@ -106,15 +106,12 @@ func (r *remote) auth() (transport.AuthMethod, error) {
 
 // current returns the refs of the last fetch.
 func (r *remote) current(ctx context.Context) (*refs, error) {
-	if known := r.refs.Load(); known != nil {
-		return known, nil
-	}
-	if r.served && r.readRefs() == nil {
+	if r.served && (r.refs.Load() != nil || r.readRefs() == nil) {
 		return r.refs.Load(), nil
 	}
 	r.fetchMu.Lock()
 	defer r.fetchMu.Unlock()
-	if r.refs.Load() == nil && time.Since(r.lastTry) > retryPause {
+	if since := time.Since(r.lastTry); since > max(r.Interval, retryPause) || r.refs.Load() == nil && since > retryPause {
 		r.fetch(ctx)
 	}
 	if known := r.refs.Load(); known != nil {

@@ -49,7 +49,7 @@ func (all *remotes) add(cfg *config.Config, location string, a access, log *slog
 	if i := slices.IndexFunc(*all, func(r *remote) bool { return r.url == location }); i >= 0 {
 		return (*all)[i], nil
 	}
-	r, err := newRemote(location, a, cfg.CacheDir, cfg.Options.Text("__cli") != "salt-call", log)
+	r, err := newRemote(location, a, cfg.CacheDir, cfg.Role == config.Master, log)
 	*all = append(*all, r)
 	return r, err
 }

@@ -173,7 +173,7 @@ func (r *Reactor) Watch(ctx context.Context, signals <-chan os.Signal) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-watcher.Errors:
+		case <-watcher.Errors: //nolint:errcheck // whatever was missed, all is read again
 			settled = time.After(settleTime)
 		case event := <-watcher.Events:
 			if event.Op != fsnotify.Chmod {

@@ -27,7 +27,7 @@ func (s *Store) Watch(ctx context.Context, changed func(id string)) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-watcher.Errors:
+		case <-watcher.Errors: //nolint:errcheck // whatever was missed, all is read again
 			changed("")
 		case event := <-watcher.Events:
 			if filepath.Dir(event.Name) == s.dir {

@@ -115,11 +115,35 @@ func TestOnlyWhatAStateRunMayHaveCausedIsDropped(t *testing.T) {
 			r.write("other", "x")
 		})
 		r.saw("other", "IN_CLOSE_WRITE")
+		r.write("between", "x") // a reader that is a whole run behind may report that run's changes
+		r.saw("between", "IN_CLOSE_WRITE")
 		run(func(ctx context.Context) {
 			r.write("by-a-command", "x")
 			host.NoteChange(ctx, "cmd", "touch")
 		})
 		r.write("just-after", "x")
 		r.saw("just-after", "IN_CLOSE_WRITE")
+	}
+}
+
+func TestAFileThatAStateRunReplacedIsNotReported(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, "mark"), nil, 0o600))
+	r := serve(t, dir, "inotify: [{files: {'@/conf': {mask: [close_write]}, '@/mark': {mask: [close_write]}}}, {disable_during_state_run: true}]")
+	replace := func() {
+		r.write("new", "x")
+		r.move("new", "conf")
+	}
+	for range 100 {
+		ctx, end, err := r.NewHost(host.Job{}).BeginStateRun(t.Context(), host.Queueing{Wait: true})
+		must(t, err)
+		replace()
+		host.NoteChange(ctx, "file", filepath.Join(dir, "conf"))
+		end()
+		r.write("mark", "x")
+		r.saw("mark", "IN_CLOSE_WRITE")
+
+		replace()
+		r.saw("conf", "IN_IGNORED")
 	}
 }

@@ -32,7 +32,8 @@ type watcher struct {
 	events  []Event
 
 	// runEnds is the file that a state run writes as it ends. The kernel's queue is in order, so each change is
-	// known to have come before or after that, however late it is read. since is when the last end was read.
+	// known to have come before or after that. since is when the last end was read, so a reader that is a whole run
+	// behind reports too much and never too little.
 	runEnds *target
 	since   time.Time
 }
@@ -40,7 +41,8 @@ type watcher struct {
 type target struct {
 	*watchedPath
 	wd    int
-	stale bool // the path may lead to another inode by now
+	stale bool      // the path may lead to another inode by now
+	since time.Time // the watcher's, when the path last became stale
 }
 
 type inode struct {
@@ -70,11 +72,15 @@ func newWatcher(fd int, r *Run, paths []*watchedPath) (*watcher, error) {
 }
 
 func (w *watcher) emit(t *target, watched, name string, change mask) {
+	w.emitSince(w.since, t, watched, name, change)
+}
+
+func (w *watcher) emitSince(since time.Time, t *target, watched, name string, change mask) {
 	if t == w.runEnds {
 		w.since = time.Now()
 	} else if path := filepath.Join(watched, name); !t.excludes(path) {
 		e := Data("path", path, "change", change.String())
-		e.Tag, e.Path, e.Since = watched, path, w.since
+		e.Tag, e.Path, e.Since = watched, path, since
 		w.events = append(w.events, e)
 	}
 }
@@ -89,7 +95,9 @@ func (w *watcher) handle(wd int, change mask, name string) {
 	}
 	for leading, targets := range node.leadsTo {
 		for _, t := range targets {
-			t.stale = t.stale || leading == name && change&entryChanges != 0 || change&unix.IN_IGNORED != 0
+			if leading == name && change&entryChanges != 0 || change&unix.IN_IGNORED != 0 {
+				t.stale, t.since = true, w.since
+			}
 		}
 	}
 	for _, p := range slices.Clone(node.places) {
@@ -103,7 +111,7 @@ func (w *watcher) handle(wd int, change mask, name string) {
 func (w *watcher) handleAt(p place, change mask, name string) {
 	switch {
 	case change&unix.IN_IGNORED != 0 && p.at == p.path:
-		p.stale = true // settle reports it, once the path is watched again
+		p.stale, p.since = true, w.since // settle reports it, once the path is watched again
 	case p.retired && change&selfChanges == 0:
 	case change&^unix.IN_ISDIR&(p.Mask|unaskedChanges) != 0:
 		w.emit(p.target, p.at, name, change)
@@ -125,7 +133,7 @@ func (w *watcher) overflowed() {
 	w.since = time.Now()
 	for _, t := range w.targets {
 		w.emit(t, t.path, "", unix.IN_Q_OVERFLOW)
-		if t.stale = true; t.AutoAdd && t.Recurse {
+		if t.stale, t.since = true, w.since; t.AutoAdd && t.Recurse {
 			w.addBelow(t, t.path, false)
 		}
 	}
@@ -163,9 +171,22 @@ func (w *watcher) follow(t *target) error {
 		if was == noWatch {
 			change = unix.IN_CREATE
 		}
-		w.emit(t, t.path, "", change)
+		w.emitSince(w.unwatchedSince(t), t, t.path, "", change)
 	}
 	return errors.Join(wayErr, err)
+}
+
+// unwatchedSince is a time before the last thing that happened to a path while it had no watch. The end of the run
+// that replaced a file may have been read by now, so the watcher's own time would put that down to someone else.
+func (w *watcher) unwatchedSince(t *target) time.Time {
+	var status unix.Stat_t
+	if err := unix.Stat(t.path, &status); err == nil && status.Mode&unix.S_IFMT == unix.S_IFDIR {
+		return w.since // its time says nothing of the files in it
+	}
+	if changed := time.Unix(status.Ctim.Unix()); changed.After(t.since) {
+		return changed
+	}
+	return t.since
 }
 
 func (t *target) kernelMask() mask {

@@ -37,7 +37,8 @@ func (d *demo) configure(ctx context.Context) (string, error) {
 			return "", err
 		}
 	}
-	err := until(ctx, "the start reactions", func() bool { return len(d.seen("salt/job/*/ret/*", "state.apply")) == len(d.ids) })
+	waiting := func(id string) bool { return len(d.seen("salt/job/*/ret/"+id, "state.apply")) == 0 }
+	err := until(ctx, "the start reactions", func() bool { return !slices.ContainsFunc(d.ids, waiting) })
 	for n, id := range d.ids {
 		if err == nil && d.read(id, "shop.conf") != d.config(n) {
 			err = fmt.Errorf("%s has the config %q", id, d.read(id, "shop.conf"))
